@@ -27,7 +27,10 @@ _SHORT_NAME_HASH = r"""
 
 
 def named_mentions(records: pa.Table, reserved: pa.Array | None = None) -> pa.Table:
-    """Return one row for each mention, with its member name in `member`. `records` has the `BYLINE_COLUMNS`.
+    """Return one row for each author of each record, with the mention's key in the id registry in `member`.
+
+    That *member name* is `source:source_id#TAG`, where the tag is a hash of the author's first initial and last word.
+    `records` has the `BYLINE_COLUMNS`.
 
     The member name does not depend on the position. When a source restores a missing author, the later positions shift,
     and the ids must not. `reserved` has the member names of mentions that were taken down. They are skipped, so that a
@@ -56,7 +59,7 @@ def named_mentions(records: pa.Table, reserved: pa.Array | None = None) -> pa.Ta
 
 
 def _inferred_orcids(same_as: pa.Array) -> pa.Array:
-    """Return the first ORCID in each mention's `same_as` list, or null."""
+    """Return the first ORCID in each mention's `same_as` list of other author ids, or null."""
     rows, ids = flatten_lists(same_as)
     is_orcid = to_mask(pc.starts_with(ids, f"{ORCID}:"))
     orcids = pc.utf8_slice_codeunits(ids.filter(is_orcid), len(ORCID) + 1)
@@ -66,7 +69,7 @@ def _inferred_orcids(same_as: pa.Array) -> pa.Array:
 def _member_names(
     prefix: pa.Array, record_rows: Array, raw_names: pa.Array, position: pa.Array, reserved: pa.Array | None
 ) -> pa.Array:
-    """Return each mention's member name: its `prefix`, which is `source:source_id#`, followed by a tag.
+    """Return each mention's key in the id registry: its `prefix`, which is `source:source_id#`, followed by a tag.
 
     The tag is a hash, so the registry contains no readable name. It covers the short name and a number, which
     distinguishes the mentions of one record that have the same short name.
@@ -91,7 +94,7 @@ def _member_names(
 
 
 def _name_tags(short_hashes: pa.Array, short_codes: Array, number: Array) -> pa.Array:
-    """Hash each short name with its number, as hexadecimal text. Each distinct pair is hashed once."""
+    """Hash each short name (initial and last word) with its number, as hex text. Each distinct pair is hashed once."""
     _, first, inverse = np.unique(short_codes << 32 | number, return_index=True, return_inverse=True)
     numbers = pa.Array.from_buffers(pa.binary(4), len(first), [None, pa.py_buffer(number[first])])
     hashes = pa.table({"hash": xxh64(numbers, short_hashes.take(first))})
@@ -99,13 +102,16 @@ def _name_tags(short_hashes: pa.Array, short_codes: Array, number: Array) -> pa.
 
 
 def clustered_mentions(mentions: Flow, author_clusters: Flow, families: Flow, institutions: Flow) -> Flow:
-    """Add to each mention its `author` cluster and byline `slot`, its `family`, and its `institutions`' clusters."""
+    """Add the linker's clusters to each mention: its `author`, its paper's `family` and its `institutions`.
+
+    It also gets its `slot`, which is its position in the paper's merged author list.
+    """
     tables = cogroup("record", mentions=mentions, slots=author_clusters, families=families, institutions=institutions)
     return tables.map(_attach_clusters)
 
 
 def _attach_clusters(mentions: pa.Table, slots: pa.Table, families: pa.Table, institutions: pa.Table) -> pa.Table:
-    """Join the tables of one partition, on a key that packs the record and the position into one integer."""
+    """Add the author, family and institution clusters to one partition's mentions, joining on record and position."""
     key = f"record << {POSITION_BITS} | position"
     mentions, slots, institutions = (with_columns(table, mention=key) for table in (mentions, slots, institutions))
     joined = join_tables(mentions, slots.drop_columns(["record", "position"]), "mention", outer=True)

@@ -32,8 +32,9 @@ def author_names(papers: DataFrame, authorships: DataFrame, authors: DataFrame) 
 
 
 def match_outcomes(texts: DataFrame, matched: DataFrame) -> DataFrame:
-    """Return each `file` with its `outcome`, and, if it is used, the `paper_id`, `title` and `authors` of its paper.
+    """Decide which paper each full text belongs to, and whether the text is used for training.
 
+    Each `file` gets an `outcome`, and, if it is used, the `paper_id`, `title` and `authors` of its paper.
     `matched` is the result of `candidate_papers` joined to `author_names`. A file is held out if any of its candidates
     is outside `train`. When a family has several files, XML is preferred to PDF.
     """

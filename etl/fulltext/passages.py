@@ -92,6 +92,7 @@ def _read_files(spark: SparkSession, root: Location, files: list[Location]) -> D
     names = spark.sparkContext.broadcast([[relative_name(root, file) for file in task] for task in tasks])
 
     def read_task(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """Read the files of the tasks whose numbers are in the batches' `id` column, and yield their rows."""
         task_names = (name for batch in batches for task in batch["id"].to_pylist() for name in names.value[task])
         rows = (row for name in task_names for row in read_text_rows(root / name, name))
         while chunk := list(islice(rows, ROWS_PER_BATCH)):

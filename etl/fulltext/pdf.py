@@ -37,7 +37,10 @@ def is_pdf(content: bytes) -> bool:
 
 
 def read_pdf(content: bytes) -> list[Document]:
-    """Return a PDF's document, in a list. Every short run of lines near the top is offered as a possible title."""
+    """Extract a PDF's prose, as a list of one document. Its title, authors and ids are guessed from the first page.
+
+    Every short run of lines near the top is offered as a possible title.
+    """
     pages = _read_pages(content)
     if not any(pages):
         raise BadRecord("no_text_layer")

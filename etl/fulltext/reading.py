@@ -56,7 +56,10 @@ def read_text_rows(path: Location, name: str) -> Iterator[Row]:
 
 
 def _read_stream(name: str, stream: IO[bytes]) -> list[Row]:
-    """Detect the format of one file from its content, and return its rows. Several articles are named `file#1` etc."""
+    """Parse one PDF or XML file, and return a row for each article, with its passages or why it has none.
+
+    Several articles in one file are named `file#1`, `file#2` and so on.
+    """
     path = PurePosixPath(name.lower())
     codec = COMPRESSIONS.get(path.suffix)
     try:

@@ -55,6 +55,7 @@ def parse_xml(content: bytes) -> Element:
 
 
 def _read_jats(article: Element) -> Document:
+    """Extract the paragraphs of the abstract and body, the title, the authors and the ids of a JATS article."""
     meta = "front/article-meta"
     people = (node for node in article.iterfind(f"{meta}//contrib") if node.get("contrib-type", "author") == "author")
     names = (name for person in people if (name := person.find(".//name")) is not None)
@@ -69,6 +70,7 @@ def _read_jats(article: Element) -> Document:
 
 
 def _read_tei(article: Element) -> Document:
+    """Extract the paragraphs of the abstract and body, the title, the authors and the ids of a TEI article."""
     source = "teiHeader/fileDesc/sourceDesc"
     return Document(
         _find_paragraphs([*article.iterfind("teiHeader/profileDesc/abstract"), *article.iterfind("text/body")]),
@@ -86,6 +88,7 @@ def _parse_identifiers(typed_ids: Iterable[tuple[str, str | None]]) -> list[str]
 
 
 def _clean_texts(texts: Iterable[str | None]) -> list[str]:
+    """Return the texts without markup or e-mail addresses, dropping those that are left empty."""
     return [text for text in map(clean_text, texts) if text]
 
 

@@ -44,7 +44,10 @@ class Fault(NamedTuple):
 
 
 def faults_in_files(source: str, files: Sequence[DumpFile], ignored: Sequence[DumpFile]) -> list[Fault]:
-    """Return the faults that show before parsing. Only uncompressed files are checked here for a truncated end."""
+    """Return the signs of an incomplete dump that show before parsing, such as missing, empty or cut-off files.
+
+    Only uncompressed files are checked here for a truncated end.
+    """
     gaps = dict.fromkeys([*missing_parts(source, [*files, *ignored]), *_empty_data_files(source, files, ignored)])
     causes = {
         "parts": [f"missing {gap}" for gap in gaps],
@@ -58,7 +61,7 @@ def faults_in_files(source: str, files: Sequence[DumpFile], ignored: Sequence[Du
 def faults_in_counts(
     source: str, files: Sequence[DumpFile], ignored: Sequence[DumpFile], counts: Json, settings: IngestSettings
 ) -> list[Fault]:
-    """Return the faults that show in the record counts, which `stage.ingest` returns after parsing."""
+    """Return the signs of an incomplete dump that show after parsing: short or cut-off files, and unmatched rows."""
     n_entries = {file: row["read"] for file, row in zip(files, counts["files"], strict=True)}
     causes = {
         "manifest": list(manifest_faults(source, files, ignored, n_entries)),
@@ -94,7 +97,7 @@ def _empty_data_files(source: str, files: Sequence[DumpFile], ignored: Sequence[
 
 
 def _unreadable_archives(files: Sequence[DumpFile], ignored: Sequence[DumpFile]) -> Iterator[str]:
-    """Describe each file whose packing oag cannot read, unless an unpacked file or folder of that name is beside it."""
+    """Describe each archive or compressed file that oag cannot open, unless an unpacked copy is beside it."""
     if not (packed := [file for file in ignored if file.is_unsupported]):
         return
     unpacked = {_unpacked_key(path) for file in files if not file.storage for path in _path_and_parents(file.path)}
@@ -105,11 +108,12 @@ def _unreadable_archives(files: Sequence[DumpFile], ignored: Sequence[DumpFile])
 
 
 def _path_and_parents(path: Location) -> Iterator[Location]:
+    """Yield the path and then each folder above it, stopping before the root."""
     while path.name and path != path.parent:
         yield path
         path = path.parent
 
 
 def _unpacked_key(path: Location) -> tuple[str, str]:
-    """Return a key that a file shares with its packed or unpacked copy in the same folder."""
+    """Return `(folder, name without suffixes)`, which a file shares with its compressed or unpacked copy."""
     return str(path.parent), stem(path.name)

@@ -28,7 +28,7 @@ OTHER_HALF = {"mag": "aminer", "aminer": "mag"}
 
 @dataclass(frozen=True)
 class Dump:
-    """The files of one release of a source: `files` have a role and are parsed, and `ignored` are not."""
+    """The files of one release of a source: `files` are in a known format and are parsed, and `ignored` are not."""
 
     source: str
     files: Sequence[DumpFile]
@@ -43,7 +43,7 @@ class Dump:
 
     @cached_property
     def fingerprints(self) -> list[tuple[str, str, int, str, str]]:
-        """The fingerprint of each file: its location, name, size, content digest and role.
+        """The `(location, name, size, content digest, format name)` of each file, to tell whether it has changed.
 
         The parsed result depends on all of these but the location, so a dump that has only moved is not parsed again.
         """
@@ -98,7 +98,7 @@ def find_dump(source: str, paths: Sequence[Location], settings: IngestSettings |
 
 
 def _separate_halves(mag: Dump, aminer: Dump) -> tuple[Dump, Dump]:
-    """Move the files of OAG's MAG half out of the AMiner dump, so that they are read once, as MAG."""
+    """Return the MAG and AMiner dumps, after moving MAG's OAG files from the second to the first to read them once."""
     mag_files, aminer_files = halves.divide_files(mag.files, aminer.files)
     if aminer.files and not aminer_files:
         info("  --aminer names only MAG's half of OAG, which is read once, as mag")
@@ -114,7 +114,7 @@ def _storage_path(file: DumpFile) -> Location:
 
 
 def _files_with_roles(source: str, path: Location) -> list[DumpFile]:
-    """Return the files under `path`, with a role on each that belongs to `source`. Raise if none does."""
+    """Return the files under `path`, with `role` set to the format of each that is `source`'s. Raise if none is."""
     paper_formats, foreign = SOURCES[source].paper_formats, None
     files: list[DumpFile] = []
     mag_roles: dict[int, str] = {}  # For `--aminer`: the role of each file of OAG's MAG half, by index in `files`.
@@ -152,7 +152,7 @@ def _explain_no_files(source: str, path: Location, files: list[DumpFile], foreig
 
 
 def _role_or_owner(file: DumpFile, source: str) -> tuple[str | None, str | None]:
-    """Return `(role, None)` for a file of `source`, `(None, owner)` for another source's file, or else two Nones."""
+    """Return `(format name, None)` for a file of `source`, `(None, its source)` for another's, or else two Nones."""
     head, other_half = file.head(), OTHER_HALF.get(source)
     suspect = other_source(head, source)
     if suspect in UNMISTAKABLE:

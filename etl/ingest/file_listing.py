@@ -59,7 +59,7 @@ def list_dump_files(path: Location) -> Iterator[DumpFile]:
 
 
 def _archive_files(archive: DumpFile) -> Iterator[DumpFile]:
-    """Yield the members of an archive that are not hidden, each with its preview."""
+    """Yield the files inside an archive that are not hidden, each with its first bytes in `preview`."""
     for member_name, storage, stream in archive_members(archive.path):
         parts = [part for part in _make_printable(member_name).split("/") if part not in ("", ".", "..")]
         if parts and not any(part.startswith(HIDDEN_PREFIXES) for part in parts):
@@ -70,8 +70,9 @@ def _archive_files(archive: DumpFile) -> Iterator[DumpFile]:
 
 
 def _with_preview(file: DumpFile, stream: IO[bytes], is_given_by_user: bool = False) -> DumpFile:
-    """Return the file with its preview, or marked as unsupported. A web page gets no preview.
+    """Return the file with its first decompressed bytes in `preview`, or marked as packed in an unsupported way.
 
+    A web page gets no preview, and raises `InputError` if it is named as data or was given by the user.
     `is_given_by_user` means that the user gave the path of this file, rather than of its folder or archive.
     """
     is_documentation = _DOCUMENTATION_NAME.fullmatch(file.path.name)
@@ -112,4 +113,5 @@ def _refuse_web_page(file: DumpFile, start: bytes) -> None:
 
 
 def _make_printable(name: str) -> str:
+    """Replace each unprintable character of a file name with `?`."""
     return "".join(character if character.isprintable() else "?" for character in name)

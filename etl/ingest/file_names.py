@@ -45,4 +45,5 @@ def is_named_as_data(name: str, source: str, suffixes: set[str]) -> bool:
 
 
 def _suffix(name: str) -> str:
+    """Return a file name's lower-case suffix, ignoring compression: `a.JSON.gz` gives `.json`."""
     return PurePosixPath(unpacked_name(name.lower())).suffix

@@ -66,7 +66,7 @@ def manifest_faults(
 
 
 def _read_manifest(manifest: DumpFile) -> tuple[dict[str, list[ListedFile]], bool]:
-    """Return the files listed for each entity, and whether this is the combined manifest of all entities."""
+    """Return `(listed files by folder, such as works; whether this one manifest covers all of OpenAlex's folders)`."""
     content = json.loads(_read_text(manifest))
     entities = defaultdict[str, list[ListedFile]](list)
     for section in content.get("entities") or [content]:
@@ -130,5 +130,6 @@ def _checksummed_paths(file: DumpFile) -> list[PurePosixPath]:
 
 
 def _read_text(file: DumpFile) -> str:
+    """Return a file's text, up to `MAX_RECORD_BYTES` characters."""
     with report_unreadable(file.path), file.text() as stream:
         return stream.read(MAX_RECORD_BYTES)

@@ -62,17 +62,20 @@ class Part:
 
     @property
     def series(self) -> str:
-        """The key that all parts of one series share."""
+        """The lower-case text before the number, which all the numbered parts of one set of files share."""
         return self.prefix.lower()
 
     def sibling(self, number: int) -> str:
-        """Return the name of the part of this series that has the given number."""
+        """Return the file name that the part with this number would have, such as `papers_3.txt` for 3."""
         total = f"-of-{self.total:0{len(self.digits)}}" if self.total else ""
         return f"{self.prefix}{number:0{len(self.digits)}}{total}{self.suffix}"
 
 
 def parse_part(name: str, source: str) -> Part | None:
-    """Return the name as a `Part`, or None if it is not one. A user's own list is a part only if its name says so."""
+    """Take apart a numbered file name such as `papers_2.txt`, or return None if it is not the name of a part.
+
+    A user's own list is a part only if its name says so.
+    """
     if not (match := _NUMBERED.fullmatch(name)):
         return None
     template = f"{match['prefix']}#{match['suffix']}".lower()
@@ -87,7 +90,7 @@ def parse_part(name: str, source: str) -> Part | None:
 
 
 class Member(NamedTuple):
-    """A file that belongs to a series."""
+    """One of a series of numbered files, such as `papers_2.txt`, with its name taken apart."""
 
     file: DumpFile
     part: Part
@@ -96,9 +99,10 @@ class Member(NamedTuple):
 
 
 def missing_parts(source: str, files: Sequence[DumpFile]) -> list[str]:
-    """Describe each missing part or range of parts, in the series that have a file with a role.
+    """Describe the gaps among a dump's numbered files, such as a missing `papers_2.txt`, and the empty parts.
 
-    `files` must include the ignored files, because an empty part has no role.
+    A series of numbered files is checked only if at least one of them is in a known format.
+    `files` must include the ignored files, because an empty part has no known format.
     """
     series = defaultdict[tuple[str, str], list[Member]](list)
     for file in files:
@@ -116,7 +120,7 @@ def missing_parts(source: str, files: Sequence[DumpFile]) -> list[str]:
 
 
 def _without_dates(members: list[Member]) -> list[Member]:
-    """Drop the members whose number looks like a date, unless the series is long enough to reach such numbers."""
+    """Drop the files whose number looks like a date, unless their series is long enough to reach such numbers."""
     others = [member for member in members if member.part.total or not _DATE.fullmatch(member.part.digits)]
     return members if any(member.part.number >= LONG_SERIES for member in others) else others
 
@@ -128,7 +132,7 @@ def _counts_from_zero(member: Member) -> bool:
 
 
 def _are_parts(members: list[Member]) -> bool:
-    """Return whether the numbers of a series are part numbers, and not ids, years or offsets."""
+    """Return whether the numbers in a series of file names are part numbers, and not ids, years or offsets."""
     if any(member.part.first is not None for member in members):
         return True
     numbers = {member.part.number for member in members}
@@ -140,7 +144,7 @@ def _are_parts(members: list[Member]) -> bool:
 
 
 def _series_gaps(members: list[Member], from_zero: bool) -> Iterator[str]:
-    """Describe the parts that are missing from one series, or that contain no records.
+    """Describe the files that are missing from one numbered series, or that contain no records.
 
     `from_zero` means that some file of the dump shows its parts to be numbered from 0.
     """
@@ -159,7 +163,7 @@ def _series_gaps(members: list[Member], from_zero: bool) -> Iterator[str]:
 
 
 def _gaps(example: Member, numbers: list[int]) -> Iterator[str]:
-    """Name the parts between the sorted `numbers`, following the name of `example`."""
+    """Name the missing file or range of files in each gap of the sorted `numbers`, modelled on `example`'s name."""
     file, part = example.file, example.part
     folder = "" if file.storage else file.name.removesuffix(file.path.name)
     for lower, upper in pairwise(numbers):

@@ -40,7 +40,7 @@ class RoleEstimate:
 
 
 def estimate_sizes(dump: Dump) -> list[RoleEstimate]:
-    """Estimate the text and the papers in each role of a dump, by scaling up from a few files."""
+    """Estimate the bytes of text and the papers in each format or table of a dump, by scaling up from a few files."""
     estimates = []
     for role, group in groupby(sorted(dump.files, key=lambda file: file.role), key=lambda file: file.role):
         files = sorted(group, key=_sampling_order)
@@ -53,7 +53,7 @@ def estimate_sizes(dump: Dump) -> list[RoleEstimate]:
 
 
 def _sampling_order(file: DumpFile) -> int:
-    """Sort the largest files first. In a compressed tar, only the first members are cheap to reach."""
+    """Return a sort key that puts the largest files first, or in a compressed tar the earliest, which are cheap."""
     return file.storage.start if isinstance(file.storage, TarMember) else -file.size
 
 

@@ -103,7 +103,9 @@ def ingest(
 
 
 def deduplicate(papers: Flow, source_number: int, scratch: Location) -> Callable[..., Flow]:
-    """Give each paper entry its final `outcome` and its `record` key. Return a function that selects their columns.
+    """Keep the newest version of each source id, giving every parsed paper its final `outcome` and `record` key.
+
+    Return a function that takes column names, and returns those columns of all the rows (*entries*).
 
     The entries are bucketed by a hash of the source id. Most are alone in their bucket and are accepted without a
     shuffle. Only the others go through `_resolve_versions`.
@@ -115,7 +117,7 @@ def deduplicate(papers: Flow, source_number: int, scratch: Location) -> Callable
     first_key = f"IF(bucket < 0, NULL, (bucket * {2**SOURCE_BITS} + {source_number}) * {2**RANK_BITS})"
 
     def with_buckets(*columns: str) -> Flow:
-        """Select columns of the entries, with the `bucket` and the `record` key of the bucket's first id."""
+        """Select columns of the parsed rows, with `bucket` (a hash of the id) and the key of its first `record`."""
         entries = stored.select("file", "line", "source_id", "outcome", *(name for name in columns if name != "record"))
         return entries.with_columns(bucket=bucket).with_columns(record=first_key)
 
@@ -127,7 +129,7 @@ def deduplicate(papers: Flow, source_number: int, scratch: Location) -> Callable
         resolved = checkpoint(_resolve_versions(versions), scratch / "settled")
 
     def select(*columns: str) -> Flow:
-        """Return all entries with their final outcomes: those alone in a bucket, then the resolved versions."""
+        """Return these columns of all parsed rows, with each row's final outcome, such as `accepted`."""
         singles = with_buckets(*columns).with_columns(outcome="coalesce(outcome, 'accepted')")
         if not shared.rows:
             return singles.select(*columns)
@@ -173,9 +175,9 @@ def _resolve_versions(entries: Flow) -> Flow:
 
 
 def _record_counts(dump: Dump, tallies: Stored) -> Json:
-    """Count the entries of each file by outcome, and summarise the rejects. Raise if a file could not be read.
+    """Count each file's parsed rows by outcome, and summarise the rejects. Raise if a file could not be read.
 
-    In the result, `as` is a file's role, and `cut` lists the files that end in the middle of a record.
+    In the result, `as` is a file's format or table, and `cut` lists the files that end in the middle of a record.
     """
     totals = "SELECT file, min(line) AS line, outcome, reason, sum(n)::BIGINT AS n FROM piece GROUP BY ALL"
     rows = query(f"{totals} ORDER BY ALL", piece=tallies.drop("raw").sql(totals).collect())
@@ -207,9 +209,9 @@ def _record_counts(dump: Dump, tallies: Stored) -> Json:
 
 
 def check_reject_share(source: str, counts: Json, settings: IngestSettings) -> None:
-    """Raise if too many entries of any one format or table were rejected.
+    """Raise if too large a share of the records of any one format or table was rejected.
 
-    Each role is checked separately, so that a billion good references cannot hide broken papers.
+    Each is checked separately, so that a billion good references cannot hide broken papers.
     """
     for role, rejects in counts["rejects_by_role"].items():
         reasons = Counter(rejects["reasons"])

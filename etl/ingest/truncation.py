@@ -34,7 +34,7 @@ _OPEN_ARRAY = re.compile(r"\s*\[\s*\{(?![^\n]*\]\s*\n)")
 
 
 def is_truncated(file: DumpFile) -> bool:
-    """Return whether a file, or its last split, ends in mid-record. A compressed file must be read through for this."""
+    """Return whether a file, or its last chunk, ends in mid-record. A compressed file must be read through for this."""
     if not (check := _check_for(file.role)):
         return False
     is_array = check is _is_json_truncated and _OPEN_ARRAY.match(file.head())  # As in v12 of the citation network.
@@ -49,7 +49,10 @@ def is_truncated(file: DumpFile) -> bool:
 
 
 def _check_for(role: str) -> Callable[[DumpFile, str, str], bool] | None:
-    """Return the check for files of this role. The parsers of XML, JSON arrays and Parquet detect truncation."""
+    """Return the truncation test for the file format named `role`, or None if it has none.
+
+    The parsers of XML, JSON arrays and Parquet detect truncation themselves.
+    """
     if role.startswith("json") or role.endswith("lines"):
         return _is_json_truncated
     return {
@@ -63,7 +66,7 @@ def _check_for(role: str) -> Callable[[DumpFile, str, str], bool] | None:
 
 
 def _is_json_truncated(file: DumpFile, tail: str, line: str) -> bool:
-    """Check JSON lines: the last line leaves a string or a bracket open."""
+    """Return whether a JSON lines file is cut short: its last `line` leaves a string or a bracket open."""
     if line == tail and not line.lstrip("\ufeff[, \t").startswith("{"):  # The record began before the tail.
         return not line.rstrip("], \t").endswith("}")
     is_in_string = len(re.findall(r'(?<!\\)"', line)) % 2 and line.count("{") > line.count("}")
@@ -71,12 +74,13 @@ def _is_json_truncated(file: DumpFile, tail: str, line: str) -> bool:
 
 
 def _is_unfinished_json(text: str) -> bool:
+    """Return whether the text is a JSON object that is valid as far as it goes, but has no end."""
     scannable = json_records.to_scannable(text.encode(errors="surrogateescape"))
     return json_records.is_unfinished(scannable, json_records.skip_separators(scannable, 0))
 
 
 def _is_mag_table_truncated(file: DumpFile, tail: str, line: str) -> bool:
-    """Check a MAG table: the last row lacks cells, or ends inside a date or inside JSON.
+    """Return whether a MAG table is cut short: its last row lacks cells, or ends inside a date or inside JSON.
 
     A cut inside a last column of free text or ids cannot be detected.
     """
@@ -96,14 +100,14 @@ def _is_mag_table_truncated(file: DumpFile, tail: str, line: str) -> bool:
 
 
 def _is_id_list_truncated(file: DumpFile, tail: str, line: str) -> bool:
-    """Check OpenAlex's list of merged or deleted ids: the last row lacks a cell or a whole date."""
+    """Return whether OpenAlex's list of merged or deleted ids is cut short: its last row lacks a cell or whole date."""
     header = file.head().lstrip().partition("\n")[0]
     is_date_partial = header.rstrip().endswith("date") and line != header and not _DATE.search(line)
     return line.count(",") < header.count(",") or line.endswith(",") or is_date_partial
 
 
 def _is_sheet_truncated(file: DumpFile, tail: str, line: str) -> bool:
-    """Check a CSV list: the last row leaves a quote open, or stops early although the other rows are full."""
+    """Return whether a CSV list is cut short: its last row leaves a quote open, or stops early unlike the others."""
     if (sheet := open_sheet(file)) is None:
         return False
     *earlier, last = DIALECTS[file.role].rows(io.StringIO(tail, newline=""), sheet.header.line + 1)
@@ -128,7 +132,7 @@ def _stops_early(sheet: Sheet, cells: list[str]) -> bool:
 
 
 def _is_tagged_truncated(file: DumpFile, tail: str, line: str) -> bool:
-    """Check AMiner's tagged text: the last block stops before a main tag that all the first blocks have.
+    """Return whether AMiner's tagged text is cut short: its last paper stops before a main tag that the first have.
 
     A cut after the main tags cannot be detected.
     """
@@ -142,13 +146,13 @@ def _is_tagged_truncated(file: DumpFile, tail: str, line: str) -> bool:
 
 
 def _lacks_end_tag(file: DumpFile, tail: str, line: str) -> bool:
-    """Check RIS or Web of Science's text: the last record has no `ER` line, although the first ones do."""
+    """Return whether the last RIS or Web of Science record has no closing `ER` line, although the first ones do."""
     rest = _END_TAG.split(tail)[-1]
     return bool(_END_TAG.search(file.head()) and re.search(r"(?m)^(?:TY|PT)\b", rest))
 
 
 def _is_bibtex_truncated(file: DumpFile, tail: str, line: str) -> bool:
-    """Check BibTeX: the last entry leaves a brace open."""
+    """Return whether a BibTeX file is cut short: its last entry leaves a brace open."""
     *_, entry = re.split(r"(?m)^[ \t]*@", tail)
     entry = re.sub(r"\\[{}]", "", entry)
     return entry.count("{") > entry.count("}")

@@ -30,11 +30,12 @@ Member = tuple[str, Storage, IO[bytes] | None]
 
 
 def archive_members(path: Location) -> Iterator[Member]:
-    """Yield the members of a zip or tar archive in their stored order, leaving out folders."""
+    """Yield `(name, where it is stored, open stream)` for each file in a zip or tar archive, in stored order."""
     return _zip_members(path) if path.suffix.lower() == ".zip" else _tar_members(path)
 
 
 def _zip_members(path: Location) -> Iterator[Member]:
+    """Yield `(name, where it is stored, open stream)` for each file in a zip. Refuse a damaged or encrypted one."""
     fingerprint = file_fingerprint(path)
     try:
         directory = streams.open_zip(path, fingerprint).infolist()
@@ -60,6 +61,7 @@ class _StrictHeader(tarfile.TarInfo):
 
     @classmethod
     def fromtarfile(cls, archive: tarfile.TarFile) -> Any:
+        """Read the next header, and raise `UnreadableFile` if it is damaged or cut short."""
         try:
             return super().fromtarfile(archive)
         except tarfile.HeaderError as error:
@@ -76,6 +78,7 @@ class _StrictHeader(tarfile.TarInfo):
 
 
 def _tar_members(path: Location) -> Iterator[Member]:
+    """Yield `(name, where it is stored, open stream)` for each file in a tar. A link or sparse file has no stream."""
     codec = _TAR_CODECS.get(path.suffix.lower())
     with streams.decompress(streams.open_raw(path), codec) if codec else streams.open_raw(path) as stream:
         try:

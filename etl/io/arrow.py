@@ -16,6 +16,7 @@ def dicts_to_array(items: list[Any], data_type: pa.DataType) -> pa.Array:
 
 
 def _has_structs(data_type: pa.DataType) -> bool:
+    """Return whether the type is a struct, or a list of structs at any depth."""
     return _has_structs(data_type.value_type) if pa.types.is_list(data_type) else bool(pa.types.is_struct(data_type))
 
 

@@ -18,6 +18,7 @@ class TextCache(dict[str, Value]):
         self.parse, self.max_size = parse, max_size
 
     def __missing__(self, text: str) -> Value:
+        """Parse a text that is not cached yet, and cache the result unless the text is long."""
         value = self.parse(text)
         if len(text) <= MAX_CACHED_LENGTH:
             if len(self) >= self.max_size:

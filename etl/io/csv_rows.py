@@ -69,7 +69,7 @@ class Dialect:
                 raise record_too_long(line)
 
     def last_boundary(self, text: bytes) -> int:
-        """Return the offset after the last complete row. UTF-16 gives 0, so it is never split."""
+        """Return the byte offset after the last complete CSV row, where a file can be split. UTF-16 always gives 0."""
         if b"\0" in text[:100]:
             return 0
         # Latin-1 gives one character for each byte, so offsets in the string are offsets in the bytes.
@@ -112,7 +112,7 @@ def split_tabbed_line(line: str) -> list[str]:
 
 
 def split_rows(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-    """Yield the cells of each row, with the number of lines read so far. A quoted cell may span several lines."""
+    """Yield `(number of lines read so far, cells)` for each CSV row. A quoted cell may span several lines."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     return ((reader.line_num, cells) for cells in reader)
 

@@ -42,7 +42,7 @@ class TextDecoder:
 
     @contextmanager
     def open_text(self, file: DumpFile, newline: str | None = None) -> Iterator[TextIO]:
-        """Open the file, or one of its splits, in the detected encoding."""
+        """Open the file, or one chunk of it, as text in the detected encoding."""
         with self.wrap_errors(), file.text(self.encoding, newline) as stream:
             yield stream
 

@@ -22,7 +22,7 @@ HIDDEN_PREFIXES = (".", "__MACOSX")
 
 @dataclass(frozen=True)
 class DumpFile:
-    """An input file, an archive member, or one split of a large file (see `splitting`)."""
+    """An input file, a file inside an archive, or a *split*: a run of whole records cut from a large file."""
 
     path: Location
     """The path shown in messages. It may lead into an archive, as in `dump.zip/tables/a.txt`."""
@@ -69,7 +69,7 @@ class DumpFile:
         return (self.path.stem if self.compression else self.path.name).lower()
 
     def open(self) -> "io.BufferedReader[CountingReader]":
-        """Open the decompressed bytes. A split was already decompressed when it was made."""
+        """Open the decompressed bytes. A split (a chunk of a large file) was already decompressed when it was made."""
         stream = self.storage.open() if self.storage else open_raw(self.path)
         return decompress(stream, None if self.parent_file else self.compression)
 
@@ -78,7 +78,7 @@ class DumpFile:
         return io.TextIOWrapper(self.open(), encoding, "surrogateescape", newline)
 
     def lines(self, newline: str | None = None) -> Iterator[tuple[int, str]]:
-        """Yield each line with its number, without its line ending or a byte order mark."""
+        """Yield `(line number, text)` for each line, without its line ending or a byte order mark."""
         with self.text(newline=newline) as stream:
             for number, line in enumerate(iter(partial(stream.readline, MAX_RECORD_BYTES + 1), ""), self.first_line):
                 if len(line) > MAX_RECORD_BYTES:
@@ -86,12 +86,12 @@ class DumpFile:
                 yield number, line.rstrip("\r\n").removeprefix("\ufeff")
 
     def head(self, newline: str | None = None) -> str:
-        """Return the beginning of the text, for detecting the format. A split gives the beginning of its file."""
+        """Return the beginning of the text, for detecting the format. A chunk gives the beginning of its whole file."""
         with report_unreadable(self.path), self._from_start() as raw:
             return io.TextIOWrapper(raw, "utf-8-sig", "surrogateescape", newline).read(HEAD_BYTES)
 
     def first_bytes(self) -> bytes:
-        """Return the same beginning as `head`, but undecoded."""
+        """Return the first `PREVIEW_BYTES` of the whole file, decompressed but not decoded."""
         with report_unreadable(self.path), self._from_start() as raw:
             return raw.read(PREVIEW_BYTES)
 
@@ -106,7 +106,7 @@ class DumpFile:
             return b"".join(deque(iter(partial(text.read, count), b""), maxlen=2))[-count:]
 
     def _from_start(self) -> IO[bytes]:
-        """Open the whole file at its start, even for a split. The preview is used if there is one."""
+        """Open the whole file at its start, even if this is a later chunk. Cached first bytes are used if present."""
         return (self.parent_file or self).open() if self.preview is None else io.BytesIO(self.preview)
 
 

@@ -29,7 +29,7 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 class JsonLayout:
-    """Finds the records of a JSON array, using the given record keys to recover after a broken record."""
+    """Finds the objects of a JSON array. After a broken one, it resumes at an object with one of `record_keys`."""
 
     def __init__(self, record_keys: tuple[str, ...]) -> None:
         key = rf'(?i:"(?:{"|".join(record_keys)})")\s*:'
@@ -37,7 +37,7 @@ class JsonLayout:
         self._token = re.compile(rf'({key})|"(?:[^"\\]++|\\.)*+"|([\[{{])|([\]}}])', re.DOTALL)
 
     def read_records(self, file: DumpFile) -> Iterator[tuple[int, str]]:
-        """Yield the text of each object, broken record or run of stray text, with the line on which it starts."""
+        """Yield `(first line number, text)` for each object, broken record or run of stray text in a JSON array."""
         pending, line, is_final = b"", file.first_line, False
         with file.open() as stream:
             while not is_final:
@@ -100,7 +100,7 @@ class JsonLayout:
         return 0
 
     def _is_record(self, text: str, start: int) -> bool:
-        """Return whether the object at `start` has a record key at its top level."""
+        """Return whether the object at `start` is a record, judging by a top-level key such as `title`."""
         depth = 0
         for token in self._token.finditer(text, start):
             if token[1] and depth == 1:

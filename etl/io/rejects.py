@@ -17,7 +17,10 @@ _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
 
 def parse_or_reject(line: int, raw: str, parse: Callable[[], Entry]) -> Entry:
-    """Return the result of `parse` with its line number, or a rejected entry if the record `raw` is bad."""
+    """Return the dict from `parse` with `line` added and e-mail addresses removed, or else a row for `rejects`.
+
+    The record `raw` is rejected if it is badly encoded or nested too deeply, or if `parse` raises `BadRecord`.
+    """
     try:
         if not raw.isascii() and has_invalid_bytes(raw):
             raise BadRecord("bad_encoding")
@@ -48,7 +51,7 @@ def _scrub_emails(value: Any) -> Any:
 
 
 def rejected_entry(line: int, raw: str, reason: str) -> Entry:
-    """Return the entry for a rejected record, with its reason and the start of its text."""
+    """Return the row that reports a rejected record: its line, the reason, and its first text without e-mails."""
     # Keep extra text until the addresses are removed, so that truncation does not hide one.
     excerpt = raw[: 8 * MAX_RAW_LENGTH].encode(errors="replace").decode().replace("\0", " ")
     excerpt = remove_escaped_emails(excerpt)[:MAX_RAW_LENGTH]

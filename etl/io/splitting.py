@@ -60,7 +60,7 @@ class _BlockReader:
         self.pending, self.line, self.offset, self.is_done = b"", 1, 0, False
 
     def take(self, size: int) -> Iterator[bytes]:
-        """Yield blocks of about `size` bytes in total. If no record boundary is found, yield the rest of the file."""
+        """Yield the next blocks of whole records, about `size` bytes in all, or the rest if no record end is found."""
         for _ in range(round(size / self.block_bytes)):
             end = self._next_boundary()
             block, self.pending = (self.pending[:end], self.pending[end:]) if end else (self.pending, b"")
@@ -84,9 +84,9 @@ class _BlockReader:
 
 
 def split_file(file: DumpFile, file_format: FileFormat, size: int, folder: Location) -> Iterator[DumpFile]:
-    """Yield splits of about `size` bytes of text, which together parse to the same entries as the whole file.
+    """Cut a file between records, and yield the chunks (*splits*), each with about `size` bytes of text.
 
-    Splits that have to be copied are written to `folder`.
+    Together they parse to the same rows as the whole file. Splits that have to be copied are written to `folder`.
     """
     uncompressed = None if file.compression else file.storage or ByteRange(file.path, 0, file.stored_size)
     with file.open() as stream:
@@ -110,6 +110,7 @@ def map_on_executors(spark: SparkSession, read: Callable[..., T], jobs: Sequence
     """
 
     def attempt(job: tuple[Location, Any]) -> T | UnreadableFile:
+        """Run one job, and return an `UnreadableFile` error instead of raising it."""
         try:
             return read(job[1])
         except UnreadableFile as error:
@@ -125,12 +126,13 @@ def map_on_executors(spark: SparkSession, read: Callable[..., T], jobs: Sequence
 def plan_tasks(
     spark: SparkSession, files: dict[int, DumpFile], formats: dict[str, FileFormat], folder: Location
 ) -> list[list[tuple[int, DumpFile]]]:
-    """Return what each task should parse: small files and splits of large ones, each with its key in `files`."""
+    """Share out files among Spark tasks, cutting up large ones. Return each task's `(key in files, file or chunk)`s."""
     n_tasks = SPLITS_PER_CORE * spark.sparkContext.defaultParallelism
     size = min(max(sum(file.size for file in files.values()) // n_tasks, MIN_SPLIT_BYTES), MAX_SPLIT_BYTES)
     large = {index: file for index, file in files.items() if file.size > 2 * size and not formats[file.role].count}
 
     def find_splits(index: int) -> list[DumpFile]:
+        """Cut the large file with this key into chunks of whole records."""
         return list(split_file(large[index], formats[large[index].role], size, folder / str(index)))
 
     jobs = [(file.path, index) for index, file in large.items()]

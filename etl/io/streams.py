@@ -159,7 +159,7 @@ class ZipMember:
 
 @lru_cache(maxsize=2)
 def open_zip(path: Location, fingerprint: FileFingerprint) -> zipfile.ZipFile:
-    """Open a zip archive and keep it open, so that its directory is not read again for every member."""
+    """Open a zip archive and cache it, so that its directory is read once. `fingerprint` is only a cache key."""
     return zipfile.ZipFile(open_raw(path))
 
 

@@ -51,6 +51,7 @@ def _wrap_openpyxl_errors() -> Iterator[None]:
 
 
 def _read_rows(sheet: Any) -> Iterator[Row]:
+    """Yield a worksheet's rows, numbered from 1, with their cells as text."""
     sheet.reset_dimensions()  # Some programs store the wrong dimensions.
     rows = sheet.iter_rows(values_only=True)
     for number in range(1, MAX_ROWS + 2):

@@ -43,7 +43,7 @@ class XmlLayout:
     """Elements that may appear between records, and are skipped together with their text."""
 
     def parse(self, file: DumpFile, read: Callable[[Element], Entry]) -> Iterator[Entry]:
-        """Yield the result of `read` for each record, and a rejected entry for each bad record or stray text."""
+        """Yield the dict that `read` makes of each record element, and a reject for each bad record or stray text."""
 
         def parse_record(raw: str) -> Entry:
             return read(parse_element(raw))
@@ -91,7 +91,7 @@ class XmlLayout:
         yield from [(line, buffer, True)] if in_record else self._stray_text(line, buffer)
 
     def _stray_text(self, line: int, between_records: str) -> Iterator[tuple[int, str, bool]]:
-        """Yield the text between two records as a segment, unless it is only the markup that is expected there."""
+        """Yield `(line, text, False)` for any unexpected text between two records, ignoring wrappers and comments."""
         if between_records.strip():
             skipped = "".join(rf"<{tag}\b[^>]*(?:/>|>[^<]*</{tag}>)|" for tag in self.skipped)
             expected = rf"(?s){skipped}{_PROLOGUE}|</?(?:{'|'.join((self.root, *self.wrappers))})\b[^>]*>"
@@ -108,7 +108,7 @@ class XmlLayout:
 
 
 def parse_element(raw: str) -> Element:
-    """Parse one record. Tags keep their prefixes, since the namespaces may be declared outside the record."""
+    """Parse one record's XML. Tags keep their prefixes, since the namespaces may be declared outside the record."""
     builder, parser = TreeBuilder(), expat.ParserCreate(intern=None)
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
@@ -121,6 +121,7 @@ def parse_element(raw: str) -> Element:
 
 
 def _resolve_entity(entity: re.Match[str]) -> str:
+    """Return the character for an HTML entity such as `&eacute;`. An unknown entity rejects the record."""
     if entity[1] not in name2codepoint:
         raise BadRecord("unknown_entity")
     return chr(name2codepoint[entity[1]])

@@ -36,7 +36,7 @@ def rebatch_by_group(batches: Iterable[pa.RecordBatch], column: str) -> Iterator
 
 
 def pairs_within_groups(groups: Array, max_distance: int | None = None) -> tuple[Array, Array]:
-    """Return `(left, right)` for every pair of rows in the same run of equal `groups`.
+    """Return the row numbers `(left, right)` of every pair of rows in the same run of equal `groups`.
 
     With `max_distance`, only rows that are at most that far apart are paired.
     """
@@ -161,7 +161,7 @@ class Pairs:
         return counts
 
     def list_contains(self, list_column: str, column: str) -> tuple[Array, Array]:
-        """Return whether the left row's list contains the right row's value of `column`, and the reverse."""
+        """Return two masks: whether the left row's list contains the right row's value of `column`, and the reverse."""
         listed, sizes = pc.list_flatten(self.items[list_column]), list_lengths(self.items[list_column])
         values = as_array(self.items[column]).dictionary_encode()
         value_codes = to_numpy(values.indices, -1)
@@ -169,6 +169,7 @@ class Pairs:
         item_codes, starts = to_numpy(pc.index_in(listed, values.dictionary), -2), np.cumsum(sizes) - sizes
 
         def contains(list_rows: Array, value_rows: Array) -> Array:
+            """Return, for each pair, whether the list in `list_rows` contains the value in `value_rows`."""
             pair, item = expand_ranges(starts[list_rows], sizes[list_rows])
             return np.bincount(pair[item_codes[item] == value_codes[value_rows][pair]], minlength=len(list_rows)) > 0
 
@@ -183,16 +184,16 @@ class Pairs:
         return to_numpy(pc.equal(self.items[column], value), False)
 
     def either(self, row_mask: Array) -> Array:
-        """Return the pairs in which the mask is true for at least one row."""
+        """Return, for each pair, whether `row_mask` is true for at least one of its rows."""
         return np.asarray(row_mask[self.left] | row_mask[self.right])
 
     def both(self, row_mask: Array) -> Array:
-        """Return the pairs in which the mask is true for both rows."""
+        """Return, for each pair, whether `row_mask` is true for both of its rows."""
         return np.asarray(row_mask[self.left] & row_mask[self.right])
 
 
 def index_edges(edges: pa.Table, *end_columns: str) -> tuple[Array, Array, Array]:
-    """Return the sorted distinct node ids in two columns, and each of the columns as indices into those ids."""
+    """Number the nodes of an edge table from 0. Return `(sorted node ids, left ends, right ends as those numbers)`."""
     ids, indices = np.unique(np.stack([edges[column].to_numpy() for column in end_columns]), return_inverse=True)
     left, right = indices.reshape(2, -1)
     return ids, left, right

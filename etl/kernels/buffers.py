@@ -18,7 +18,7 @@ _GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
 
 def text_buffers(texts: pa.Array | pa.ChunkedArray) -> tuple[Array, Array]:
-    """Return a text column as `(offsets, data)`. A null counts as an empty text."""
+    """Return a text column's raw buffers: `(where each text starts, all the UTF-8 bytes)`. A null counts as empty."""
     texts = as_array(texts)
     if texts.null_count == len(texts):
         return np.zeros(len(texts) + 1, np.int32), np.zeros(0, np.uint8)
@@ -28,13 +28,13 @@ def text_buffers(texts: pa.Array | pa.ChunkedArray) -> tuple[Array, Array]:
 
 
 def texts_from_buffers(offsets: Array, data: Array | bytes) -> pa.Array:
-    """Return the Arrow text column for `(offsets, data)`."""
+    """Build an Arrow text column in which text `i` is the UTF-8 bytes `data[offsets[i]:offsets[i + 1]]`."""
     buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
 
 
 def drop_bytes(offsets: Array, data: Array, is_dropped: Array) -> tuple[Array, Array]:
-    """Return `(offsets, data)` without the bytes for which `is_dropped` is true."""
+    """Delete the bytes marked by `is_dropped` from a text column's buffers, and return the new `(offsets, data)`."""
     dropped = np.flatnonzero(is_dropped)
     return (offsets - np.searchsorted(dropped, offsets), data[~is_dropped]) if len(dropped) else (offsets, data)
 

@@ -18,12 +18,12 @@ T = TypeVar("T")
 
 
 def flatten_lists(lists: pa.Array) -> tuple[Array, pa.Array]:
-    """Return a list column in flat form, as `(rows, values)`."""
+    """Return `(row number of each value, values)` for a list column: `[[a, b], [c]]` gives `[0, 0, 1], [a, b, c]`."""
     return np.repeat(np.arange(len(lists)), list_lengths(lists)), as_array(pc.list_flatten(lists))
 
 
 def build_lists(rows: Array, values: pa.Array | Array, row_count: int) -> pa.Array:
-    """Return the list column for `(rows, values)`, where `rows` is sorted. This is the inverse of `flatten_lists`."""
+    """Gather values into a list column by their sorted row numbers: `[0, 0, 1], [a, b, c]` gives `[[a, b], [c]]`."""
     offsets = np.append(0, np.cumsum(np.bincount(rows, minlength=row_count)))
     return pa.ListArray.from_arrays(offsets.astype(np.int32), values)
 
@@ -40,7 +40,7 @@ def index_in_run(groups: Array) -> Array:
 
 
 def distinct_row_tokens(rows: Array, tokens: Array) -> tuple[Array, Array]:
-    """Return `(rows, tokens)` sorted and without repeats."""
+    """Sort aligned row numbers and 32-bit tokens (word codes), drop repeated pairs, and return `(rows, tokens)`."""
     # Pack each pair into one 64-bit integer, with the row in the high half.
     combined = np.sort(rows.astype(np.int64) << 32 | tokens)
     combined = combined[is_run_start(combined)]
@@ -48,7 +48,7 @@ def distinct_row_tokens(rows: Array, tokens: Array) -> tuple[Array, Array]:
 
 
 def first_occurrences(rows: Array, tokens: Array) -> Array:
-    """Return the sorted indices at which each token first occurs in its row. Negative tokens are skipped."""
+    """Return the sorted indices at which each token (word code) first occurs in its row, skipping negative ones."""
     valid = np.flatnonzero(tokens >= 0)
     _, first_indices = np.unique(rows[valid].astype(np.int64) << 32 | tokens[valid], return_index=True)
     return np.asarray(valid[np.sort(first_indices)])
@@ -63,7 +63,7 @@ def build_sorted_sets(rows: Array, values: pa.Array, row_count: int) -> pa.Array
 
 
 def pack_tokens(rows: Array, tokens: Array, row_count: int) -> pa.Array:
-    """Return a binary column with each row's distinct tokens, sorted, in four bytes each.
+    """Return a binary column with each row's distinct tokens (32-bit word codes), sorted, in four bytes each.
 
     Spark moves a binary value as a whole, whereas it would visit every item of a list.
     """
@@ -74,7 +74,7 @@ def pack_tokens(rows: Array, tokens: Array, row_count: int) -> pa.Array:
 
 
 def unpack_tokens(column: pa.Array | pa.ChunkedArray) -> tuple[Array, Array]:
-    """Return `(rows, tokens)` for a column that `pack_tokens` made, or for an ordinary list column."""
+    """Return `(row number of each token, tokens)` for a list column, or a binary one with four bytes to a token."""
     if column.type != pa.binary():
         rows, values = flatten_lists(column)
         return rows, values.to_numpy(zero_copy_only=False)
@@ -119,7 +119,7 @@ def map_distinct(values: pa.Array, function: Callable[..., T]) -> tuple[list[T],
 
 
 def map_to_tokens(rows: Array, words: pa.Array, tokenize: Callable[[str], int]) -> tuple[Array, Array]:
-    """Turn flat `(rows, words)` into `(rows, tokens)`, dropping the words for which `tokenize` returns -1."""
+    """Encode each word as an integer with `tokenize`. Return `(rows, tokens)`, without the words that gave -1."""
     results, result_index = map_distinct(words, tokenize)
     word_tokens = np.array(results, np.int64)[result_index]
     return rows[word_tokens >= 0], word_tokens[word_tokens >= 0]
@@ -137,7 +137,7 @@ def slice_ascii(texts: pa.Array, start: int, stop: int = 2**31) -> pa.Array:
 
 
 def flatten_words(texts: pa.Array) -> tuple[Array, pa.Array]:
-    """Split texts at white space, and return the words in flat form, as `(rows, words)`."""
+    """Split texts at white space, and return `(row number of each word, words)`."""
     trimmed = pc.ascii_trim_whitespace(texts)
     return flatten_lists(pc.ascii_split_whitespace(null_unless(pc.not_equal(trimmed, ""), trimmed)))
 

@@ -24,5 +24,5 @@ def to_token(text: str) -> int:
 
 
 def to_tokens(texts: pa.Array) -> np.ndarray:
-    """Return `to_token` of each text in a column."""
+    """Return the 32-bit hash (CRC-32) of each text in a column, as `to_token` does for one word."""
     return np.fromiter(map(crc32, texts.cast(pa.binary()).to_numpy(zero_copy_only=False)), np.int64, len(texts))

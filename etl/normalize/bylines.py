@@ -24,7 +24,7 @@ _ORGANISATION = re.compile(r"\b(?:Group|Team|Collaboration|Consortium|Committee|
 
 
 def number_authors(authors: Iterable[Entry]) -> list[Entry]:
-    """Return the authors with their positions, from 1. An author without a name is dropped, and leaves a gap."""
+    """Return the authors with a `position`, from 1. An author without a name is dropped, and leaves a gap."""
     return [{"position": position, **author} for position, author in enumerate(authors, 1) if author["name"]]
 
 
@@ -89,7 +89,7 @@ def _comma_tokens(text: str) -> list[str]:
 
 
 def _given_name_first(tokens: list[str]) -> str:
-    """Join the comma-separated tokens of one name, reordering `[surname, given name]` to put the given name first."""
+    """Join the comma-separated parts of one name, reordering `[surname, given name]` to put the given name first."""
     if len(tokens) != 2 or _ORGANISATION.search(tokens[0]):
         return ", ".join(tokens)
     (surname, _, suffix), (given, _, late_suffix) = (token.partition("\t") for token in tokens)
@@ -99,7 +99,7 @@ def _given_name_first(tokens: list[str]) -> str:
 
 
 def _group_tokens(tokens: list[str]) -> list[str]:
-    """Group tokens into names, where a comma may end a person or a surname: `Roe, J., Ann Lee, van Dam, Piet`."""
+    """Group an author list's comma-separated parts into names, as in `Roe, J., Ann Lee, van Dam, Piet` (three)."""
     bare = [token.partition("\t")[0] for token in tokens]
     are_initials = [token.isupper() and bool(_INITIALS.fullmatch(token)) for token in bare]
     # A token may be a surname if it is one word, after any lower-case particles.

@@ -179,7 +179,7 @@ def unwrap_python_list(value: str) -> str:
 
 
 def split_items(value: str | None) -> list[str]:
-    """Split a cell into list items. Commas separate them only if there is no semicolon, bar or line break."""
+    """Split a cell such as `a; b` into a list. Commas separate only if there is no semicolon, bar or line break."""
     text = unwrap_python_list(value or "")
     parts = re.split(r"[;|\n；]" if re.search(r"[;|\n；]", text) else "[,，、]", text)
     return [part.strip() for part in parts if part.strip()]

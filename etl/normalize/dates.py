@@ -65,6 +65,7 @@ def date_from_parts(year: object, month: object = None, day: object = None) -> d
 
 
 def _parse_month(value: object) -> int | None:
+    """Return the number of a month that is given as a number or by its English name."""
     name = (clean_scalar(value) or "")[:3].lower()
     return MONTHS.index(name) + 1 if name in MONTHS else parse_integer(value)
 

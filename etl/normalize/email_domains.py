@@ -49,7 +49,7 @@ def _top_level_domains() -> frozenset[str]:
 
 
 def domain_end(text: str, start: int, user: str, needs_real_tld: bool, is_announced: bool) -> int | None:
-    """Return the end of the longest domain that begins at `start`, or None if no domain does.
+    """Return the offset at which the longest e-mail domain that begins at `start` ends, or None if there is none.
 
     `user` is the name before the `@`. `needs_real_tld` is set when the `@` is spelt as a word or has spaces around it.
     `is_announced` means that the preceding text, such as `E-mail:`, introduces an address.
@@ -81,7 +81,7 @@ def domain_end(text: str, start: int, user: str, needs_real_tld: bool, is_announ
 
 
 def _is_chemical(user: str, labels: list[str], ending: str) -> bool:
-    """Return whether the parts spell a chemical compound, as `Fe3O4@chitosan.Cu` does and `Li@Example.Ca` does not."""
+    """Return whether an apparent address is a compound, as `Fe3O4@chitosan.Cu` is and `Li@Example.Ca` is not."""
     is_name = user.isalpha() and user.istitle() and labels[0].istitle()
     return bool(_CHEMICAL_FORMULA.fullmatch(user) and re.fullmatch(_CHEMICAL_ELEMENT, ending)) and not is_name
 

@@ -94,7 +94,7 @@ def remove_emails(text: str) -> str:
 
 
 def _address_end(local: re.Match[str], at_sign: re.Match[str]) -> int | None:
-    """Return the end of the address that has this local part and this `@`, or None if they are ordinary text."""
+    """Return the offset at which an e-mail address ends, or None if this user name and `@` are ordinary text."""
     text = at_sign.string
     is_apart = bool(at_sign["gap"] or at_sign["word"] or at_sign["joined"])  # Not a plain `@`, or spaced.
     is_word = bool(at_sign["word"]) or (at_sign[0].lower() == "-at-" and not local[0].endswith(" "))

@@ -47,7 +47,7 @@ _ORDINAL_ENDING = re.compile(r"st|nd|rd|th|[eè]r?e?|[eè]me|[oaºª°]|\W*", re
 
 
 def format_script(tag: str, text: str) -> str:
-    """Return a script that follows a digit in a form that keeps it apart, so that `10⁵` does not become `105`.
+    """Write a superscript or subscript that follows a digit as plain text, so that `10⁵` does not become `105`.
 
     Unicode's script characters are used if they exist, and `^` or `_` otherwise. The ending of `2nd` stays as it is.
     """
@@ -72,6 +72,7 @@ def unescape_entities(text: str) -> str:
 
 
 def _resolve_entity(entity: re.Match[str]) -> str:
+    """Return the character for a matched HTML entity, or the entity itself if its name is unknown."""
     name = entity[1]
     return html.unescape(f"&{name}") if name[0] == "#" else html5.get(name, f"&{name}")
 
@@ -99,7 +100,7 @@ def element_text(parent: Element | None, path: str = "") -> str | None:
 
 
 def _inline_text(parent: Element) -> str:
-    """Join the text of an element and its children, keeping a script that follows a digit as a script."""
+    """Join the text of an element and its children, keeping superscripts and subscripts after a digit, as in `10⁵`."""
     text, tag = parent.text or "", parent.tag.rpartition(":")[2]
     for index, child in enumerate(parent):
         inner = _inline_text(child)

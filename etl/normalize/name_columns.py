@@ -39,7 +39,10 @@ class ParsedNames(NamedTuple):
 
 
 def parse_name_column(raw: pa.Array) -> ParsedNames:
-    """Parse a column of raw names. Most only need folding, and `parse_name` is called for the irregular ones."""
+    """Parse a column of personal names into plain lower-case words with the surname last, as `parse_name` does.
+
+    Most names only need `fold_column`, so `parse_name` is called just for the irregular ones.
+    """
     names, positions = fold_column(raw), np.full(len(raw), SURNAME_LAST)
     is_irregular = regex_mask(raw, _IRREGULAR_RAW) | regex_mask(names, _IRREGULAR_FOLDED)
     chinese = np.flatnonzero(~is_irregular & regex_mask(names, _PINYIN_WORDS))
@@ -61,7 +64,7 @@ def split_given_and_surname(names: pa.Array) -> tuple[pa.Array, pa.Array]:
 
 
 def rotate_names(names: pa.Array) -> pa.Array:
-    """Move the first word of each parsed name to its end, as `Name.rotated` does."""
+    """Move the first word of each parsed name to its end, so that `wang wei` becomes `wei wang`."""
     return pc.replace_substring_regex(names, r"^(\S+) (.*)", r"\2 \1")
 
 

@@ -67,7 +67,7 @@ EQUAL, COMPATIBLE, INITIALS, VARIANT, NEAR, MISMATCH = range(6)
 
 
 class Name(NamedTuple):
-    """A parsed name, in folded words. A group has only a surname, and a placeholder has neither part."""
+    """A personal name in lower-case ASCII words. A group has only a surname, and `Anonymous` has neither part."""
 
     given: tuple[str, ...]
     surname: str
@@ -82,6 +82,7 @@ class Name(NamedTuple):
 
     @property
     def is_pinyin(self) -> bool:
+        """Whether every word of the name could be Chinese in its Latin spelling, pinyin."""
         return is_pinyin(self.surname) and all(map(is_pinyin, self.given))
 
     @property
@@ -168,7 +169,7 @@ def _fold_umlauts(word: str) -> str:
 
 @lru_cache(maxsize=200_000)
 def is_pinyin(word: str) -> bool:
-    """Return whether a folded word consists of one or two pinyin syllables."""
+    """Return whether a lower-case word is one or two syllables of pinyin, the Latin spelling of Chinese."""
     return bool(_PINYIN.fullmatch(word))
 
 
@@ -208,7 +209,7 @@ def _is_reordered(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
 
 
 def _compare_across_surnames(short: Name, long: Name) -> int:
-    """Return the level of agreement of two names whose surnames differ.
+    """Return the level of agreement, from `VARIANT` to `MISMATCH`, of two names whose surnames differ.
 
     They can still agree if `long` has a second surname after that of `short`, or a variant spelling of it.
     """
@@ -294,7 +295,7 @@ def _text_codes(texts: Iterable[str]) -> Array:
 
 @lru_cache(maxsize=200_000)
 def _compare_given_names(first: tuple[str, ...], second: tuple[str, ...]) -> int:
-    """Return the level of agreement between the given names of two people."""
+    """Return how well the given names of two people agree, from `EQUAL` (best) to `MISMATCH`."""
     if not first or not second:
         return INITIALS
     both_full = max(map(len, first)) > 1 and max(map(len, second)) > 1
@@ -320,7 +321,10 @@ def _compare_given_names(first: tuple[str, ...], second: tuple[str, ...]) -> int
 
 
 def _compare_rearranged(short: tuple[str, ...], long: tuple[str, ...]) -> int:
-    """Return the level for given names whose first words differ, but which may be reordered or lack the first word."""
+    """Grade given names whose first words differ: `VARIANT` if reordered, `NEAR` if one lacks the other's first.
+
+    Anything else is a `MISMATCH`.
+    """
     if len(long) < 2 or _is_chinese_given_name(long):
         return MISMATCH
     if sorted(short) == sorted(long):
@@ -334,7 +338,7 @@ def _is_chinese_given_name(given: tuple[str, ...]) -> bool:
 
 
 def _compare_words(first: str, second: str) -> int:
-    """Return the level of agreement between two single given names or initials."""
+    """Return how well two single given names or initials agree, from `EQUAL` (best) to `MISMATCH`."""
     short, long = sorted((first, second), key=len)
     if short == long:
         return EQUAL

@@ -51,5 +51,5 @@ FULL_NAMES = _index_full_names()
 
 
 def are_forms_of_one_name(first: str, second: str) -> bool:
-    """Return whether two folded given names may stand for the same full name, as `bill` and `liam` do."""
+    """Return whether two lower-case given names may stand for the same full name, as `bill` and `liam` do."""
     return first in FULL_NAMES and not FULL_NAMES[first].isdisjoint(FULL_NAMES.get(second, ()))

@@ -11,7 +11,7 @@ from oag.etl.normalize.folding import FOLD_TABLE, transliterate
 
 
 def fold_column(texts: pa.Array) -> pa.Array:
-    """Return the result of `fold` for each text of a column."""
+    """Reduce each text of a column to lower-case ASCII words without punctuation, as `fold` does for one text."""
     offsets, data = _transliterate_buffers(*text_buffers(texts))
     offsets, data = drop_bytes(offsets, data, (data == ord("'")) | (data == ord("`")))
     data = np.frombuffer(data.tobytes().translate(FOLD_TABLE), np.uint8)
@@ -20,7 +20,7 @@ def fold_column(texts: pa.Array) -> pa.Array:
 
 
 def _transliterate_buffers(offsets: Array, data: Array) -> tuple[Array, Array]:
-    """Return `(offsets, data)` with every non-ASCII character replaced by its transliteration.
+    """Spell every non-ASCII character of a text column's buffers in ASCII, and return the new `(offsets, data)`.
 
     The bytes are split into segments, which alternate between a run of ASCII and one other character. The latter are
     replaced, and each offset moves by the bytes gained or lost before it.

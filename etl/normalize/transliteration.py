@@ -39,7 +39,7 @@ def _to_latin(word: str) -> str:
 
 @lru_cache(maxsize=200_000)
 def standard_spelling(word: str) -> str:
-    """Return one spelling for all the common transliterations of a folded word, such as Dmitry, Dmitrii and Dmitrij."""
+    """Return one spelling for the common transliterations of a lower-case word, such as `dmitry` and `dmitrii`."""
     word = word[:-2] + "v" if word.endswith(("off", "eff")) else word
     word = _LETTERS.sub(lambda letters: _STANDARD_LETTERS[letters[0]], _RUSSIAN_YO.sub("e", word))
     return _OPTIONAL_LETTERS.sub("", word)

@@ -54,7 +54,7 @@ def clean_arxiv_id(value: object) -> str | None:
 
 
 def parse_paper(record: JsonObject) -> Entry:
-    """Convert a record of the JSON snapshot to an entry. Its date is that of the first version."""
+    """Convert a paper in arXiv's JSON snapshot to the columns of a record. Its date is that of the first version."""
     source_id = clean_arxiv_id(record.get("id"))
     days = (_parse_date(version.get("created")) for version in as_objects(record.get("versions")))
     date = min(filter(None, days), default=None)
@@ -77,7 +77,7 @@ def parse_paper(record: JsonObject) -> Entry:
 
 
 def parse_oai_record(root: Element) -> Entry:
-    """Convert an OAI-PMH record to an entry, by first giving it the keys of the JSON snapshot."""
+    """Convert a paper in arXiv's OAI-PMH XML to the columns of a record, or to a notice that it was deleted."""
     datestamp = clean_scalar(element_text(root, "header/datestamp"))
     if root.find("header[@status='deleted']") is not None:
         if (source_id := clean_arxiv_id(element_text(root, "header/identifier"))) is None:
@@ -91,7 +91,7 @@ def parse_oai_record(root: Element) -> Entry:
 
 
 def _oai_author(author: Element) -> list[str | None]:
-    """Return an author as a row of `authors_parsed`: the surname, forenames and suffix, then any affiliations."""
+    """Return `[surname, forenames, suffix, *affiliations]` for an XML author, as arXiv's JSON lists them."""
     name_parts = [element_text(author, part) for part in ("keyname", "forenames", "suffix")]
     return [*name_parts, *map(element_text, author.iter("affiliation"))]
 
@@ -106,6 +106,7 @@ def _first_version_date(record: JsonObject) -> str | None:
 
 
 def _tex_to_text(value: object) -> str | None:
+    """Convert a JSON value that may contain TeX to clean plain text, or to None if it is empty."""
     return clean_text(tex.tex_to_text(clean_scalar(value) or ""))
 
 
@@ -116,7 +117,7 @@ def _parse_date(value: object) -> datetime.date | None:
 
 
 def _year_and_month(source_id: str) -> tuple[int, int]:
-    """Return the year and month of the first version, with which an id begins. arXiv opened in 1991."""
+    """Return the year and month with which an arXiv id begins: `0704.0001` gives `(2007, 4)`. arXiv opened in 1991."""
     year, month = divmod(int(source_id.rpartition("/")[2][:4]), 100)
     return year + (1900 if year >= 91 else 2000), month
 
@@ -150,7 +151,7 @@ def _authors(record: JsonObject) -> list[Entry]:
 
 
 def _split_byline(byline: str) -> list[list[str | None]]:
-    """Split an author list into rows like those of `authors_parsed`: the whole name, two Nones, and the affiliation.
+    """Split an author list into `[whole name, None, None, affiliation]` rows, shaped like arXiv's `authors_parsed`.
 
     An affiliation in brackets applies to all the names since the previous one. Names are never written surname first,
     so commas separate people, except before a suffix such as `Jr`.
@@ -167,7 +168,7 @@ FORMATS["xml"] = FileFormat(partial(XML.parse, read=parse_oai_record), XML.last_
 
 
 def role_of(file: DumpFile) -> str | None:
-    """Return the role of an arXiv file, or None for any other file."""
+    """Return the name of an arXiv file's format (`xml`, `lines` or `pages`), or None for any other file."""
     head = file.head().lstrip()
     if head.startswith("<"):
         return "xml" if re.search(r"<arXiv(?:Raw)?[\s>]|<identifier>oai:arXiv\.org:", head) else None
@@ -176,6 +177,7 @@ def role_of(file: DumpFile) -> str | None:
 
 
 def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
+    """Parse arXiv's files into one row for each paper, deletion or reject."""
     return ParsedDump(parser.entries(files, FORMATS, PAPER_COLUMNS))
 
 

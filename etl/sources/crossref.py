@@ -31,7 +31,7 @@ _ABSTRACT_HEADING = re.compile(r"^\s*<(?:jats:)?title>\s*(?:abstract|summary)\W*
 
 
 def parse_work(work: JsonObject) -> Entry:
-    """Convert a Crossref work to an entry."""
+    """Convert a Crossref work to the columns of a record, or to the outcome `deleted` or `not_a_paper`."""
     work = as_object(work["message"]) if "message" in work else work  # The API wraps a single work.
     source_id, work_type = _source_id(work.get("doi")), lower_text(work.get("type"))
     if source_id and not source_id.startswith("10."):
@@ -83,11 +83,12 @@ def _source_id(doi: object) -> str | None:
 
 
 def _update_type(update: JsonObject) -> str:
+    """Return the type of a Crossref update in snake case, such as `expression_of_concern`."""
     return re.sub("[ -]", "_", lower_text(update.get("type")))
 
 
 def _notice_dois(updates: object, source_id: str | None) -> list[str]:
-    """Return the DOIs that these updates link the work to, except its own. Some publishers let a work update itself."""
+    """Return the DOIs that a work's corrections and retractions link it to, leaving out the work's own DOI."""
     dois = distinct(_source_id(item.get("doi")) for item in as_objects(updates) if _update_type(item) in NOTICE_TYPES)
     return [doi for doi in dois if doi != source_id]
 
@@ -152,6 +153,7 @@ def _venue(work: JsonObject, kind: str | None) -> Entry | None:
 
 
 def _author(author: JsonObject) -> Entry:
+    """Convert a Crossref author to a dict with the name, ORCID and affiliations."""
     affiliations = []
     for affiliation in as_objects(author.get("affiliation")):
         rors = (identifiers.parse_ror(item.get("id")) for item in as_objects(affiliation.get("id")))
@@ -170,7 +172,7 @@ FORMATS = json_pages.make_formats(parse_work)
 
 
 def role_of(file: DumpFile) -> str | None:
-    """Return the role of a Crossref file, or None for any other file."""
+    """Return the name of a Crossref file's JSON layout (`lines` or `pages`), or None for any other file."""
     return json_pages.layout_of(file) if _SIGNATURE.search(file.head()) else None
 
 

@@ -37,7 +37,7 @@ _NUMBERED_FILE = re.compile(r"(?:pubmed|medline)(\d\d)n(\d{4})[^/]*$", re.IGNORE
 
 
 def parse_file(file: DumpFile) -> Iterator[Entry]:
-    """Yield the entries of a file, with one tombstone for each PMID in a list of deletions.
+    """Yield a parsed paper or a reject for each article, and a `deleted` row for each PMID in a list of deletions.
 
     NLM's files are numbered, and a later file overrides an earlier one. A deletion in an unnumbered file is final. Both
     rules apply to each edition of a PMID separately.
@@ -55,7 +55,7 @@ def parse_file(file: DumpFile) -> Iterator[Entry]:
 
 
 def _parse_record(sequence: str | None, file_name: str, root: Element) -> Entry:
-    """Convert an article to an entry, or a list of deletions to `{"deletes": [(PMID, edition), ...]}`.
+    """Convert an article to a record's columns, or a list of deletions to `{"deletes": [(PMID, Version), ...]}`.
 
     `sequence` is the year and number of the file, such as `2026n0001`, if its name has them.
     """
@@ -143,10 +143,12 @@ def _abstract_section(section: Element) -> str:
 
 
 def _parse_date(date: Element | None) -> datetime.date | None:
+    """Return the date in an element with `Year`, `Month` and `Day`, or None unless all three are valid."""
     return dates.date_from_parts(*(element_text(date, part) for part in ("Year", "Month", "Day")))
 
 
 def _first_doi(ids: list[Element]) -> str | None:
+    """Return the first DOI among `ArticleId` or `ELocationID` elements, skipping those marked as invalid."""
     valid = (node for node in ids if "doi" in (node.get("IdType"), node.get("EIdType")) and node.get("ValidYN") != "N")
     return first_present(identifiers.parse_doi(element_text(node)) for node in valid)
 
@@ -188,6 +190,7 @@ def _venue(citation: Element, kind: str | None) -> Entry | None:
 
 
 def _author(author: Element) -> Entry:
+    """Convert a PubMed `Author` element to a dict with the person's or group's name, ORCID and affiliations."""
     forenames = element_text(author, "ForeName") or element_text(author, "Initials")
     orcids = (identifiers.parse_orcid(node.text) for node in author.findall("Identifier[@Source='ORCID']"))
     affiliations = distinct(clean_name(element_text(node)) for node in author.iter("Affiliation"))
@@ -203,13 +206,13 @@ FORMATS = {"xml": FileFormat(parse_file, XML.last_boundary)}
 
 
 def role_of(file: DumpFile) -> str | None:
-    """Return the role of a PubMed file, or None for any other file."""
+    """Return the format name `xml` if the file is PubMed's, or None for any other file."""
     head = file.head().lstrip()
     return "xml" if head.startswith("<") and re.search(r"<Pubmed(?:Book)?Article(?:Set)?[\s/>]", head) else None
 
 
 def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
-    """Parse the files, and rank the deleted editions of each PMID last.
+    """Parse PubMed's files, and rank last each deleted *edition* of a paper (the `Version` attribute of its PMID).
 
     The highest edition of a PMID normally wins. If that edition is deleted, an earlier one must take its place.
     """

@@ -23,7 +23,7 @@ _SIGNATURE = re.compile(r'"(?:geonames_details|geonames_city|relationships)"\s*:
 
 
 def parse_organization(record: JsonObject) -> Entry:
-    """Convert a ROR record to an entry of the registry of organisations."""
+    """Convert a ROR record to a row of the `organizations` table."""
     raw_id = clean_scalar(record.get("id"))
     if not (ror := identifiers.parse_ror(raw_id)):
         raise BadRecord("bad_id" if raw_id else "missing_id")
@@ -44,7 +44,10 @@ def parse_organization(record: JsonObject) -> Entry:
 
 
 def _parse_schema_2(record: JsonObject) -> Entry:
+    """Return the names, locations, GRID id, link count and version of an organisation in ROR's schema 2."""
+
     def names(kind: str) -> list[str]:
+        """Return the organisation's distinct names of one type, such as `alias` or `acronym`."""
         typed = (name for name in as_objects(record["names"]) if kind in map(lower_text, as_list(name.get("types"))))
         return distinct(clean_text(name.get("value")) for name in typed)
 
@@ -62,6 +65,7 @@ def _parse_schema_2(record: JsonObject) -> Entry:
 
 
 def _parse_schema_1(record: JsonObject) -> Entry:
+    """Return the names, locations, GRID id, link count and version of an organisation in ROR's older schema 1."""
     ids = {kind: as_list(as_object(item).get("all")) for kind, item in as_object(record.get("external_ids")).items()}
     country = as_object(record.get("country")).get("country_code")
     return _external_ids(ids, len(as_list(record.get("links"))) + bool(record.get("wikipedia_url"))) | {
@@ -87,7 +91,7 @@ FORMATS = json_pages.make_formats(parse_organization)
 
 
 def role_of(file: DumpFile) -> str | None:
-    """Return the role of a ROR file, or None for any other file."""
+    """Return the name of a ROR file's JSON layout (`lines` or `pages`), or None for any other file."""
     return json_pages.layout_of(file) if _SIGNATURE.search(file.head()) else None
 
 

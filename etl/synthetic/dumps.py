@@ -23,6 +23,7 @@ def write_dumps(folder: Path, works: int, seed: int = 0, share: float = 1.0, sin
 
         @cache
         def open_once(subfolder: str, name: str) -> TextIO:
+            """Create a file and its folder on first use, and return the same open stream from then on."""
             (path := folder / subfolder / name).parent.mkdir(parents=True, exist_ok=True)
             return stack.enter_context(path.open("w", encoding="utf-8", newline=""))
 

@@ -71,6 +71,7 @@ def skewed_choice(random: Random, options: Sequence[str], power: float = 2.5) ->
 
 
 def abbreviate(name: str) -> str:
+    """Shorten the common words in a venue's or institution's name, such as `University` to `Univ.`."""
     for word, short in ABBREVIATIONS.items():
         name = name.replace(word, short)
     return name

@@ -94,11 +94,12 @@ def topic_venues(topic: int) -> tuple[Venue, Venue, Venue]:
 
 
 def topic_words(topic: int) -> list[str]:
+    """Return the vocabulary of the topic with this number, such as `query` and `index` for databases."""
     return lexicon.TOPIC_WORDS[TOPICS[topic]].split()
 
 
 class World:
-    """Generates the people, institutions and papers of a corpus of `works` works."""
+    """Generates the people, institutions and papers of a made-up corpus. Each of its `works` is one or two papers."""
 
     def __init__(self, works: int, seed: int) -> None:
         self.n_works, self.seed = works, seed
@@ -129,19 +130,21 @@ class World:
         return Person(number, skewed_choice(random, lexicon.GIVEN, 1.5), middle, surname, None, orcid)
 
     def _institution(self, number: int) -> Institution:
+        """Generate the institution with this number, with an invented name and a random city."""
         random = self.random("institution", number)
         name = random.choice(lexicon.INSTITUTIONS).format(invent_word(random, 3).title())
         return Institution(number, name, *random.choice(lexicon.CITIES).split(":"))
 
     def _authorship(self, number: int, year: int) -> tuple[Person, Institution]:
-        """Return a person with their institution in that year. Every seventh person moves in 2013."""
+        """Return the person with this number, and their institution that year. Every seventh person moves in 2013."""
         lab = number // LAB_SIZE + (number % 7 == 3 and year > 2012) * 13
         return self.person(number), self.institution(lab * 7 % self.n_institutions)
 
     def _fill(self, random: Random, template: str, topic: int, lab: int) -> str:
-        """Fill a template with random words. Half of the invented terms are specific to the lab."""
+        """Fill a title or sentence template with random words of the topic, and with invented terms."""
 
         def invented_term() -> str:
+            """Draw a nonsense term of the topic. Half of the draws are specific to the research group, `lab`."""
             is_lab_term = random.random() < 0.5
             return self._term(topic, 400 + 4 * lab + random.randrange(4) if is_lab_term else skewed_int(random, 400))
 
@@ -155,7 +158,7 @@ class World:
         return text[0].upper() + text[1:]
 
     def papers(self, work: int) -> Iterator[Paper]:
-        """Yield a work's paper, and sometimes a similar second one, such as a preprint, a Part II or an erratum."""
+        """Yield the paper of work number `work`, and sometimes a similar one: a preprint, Part II, erratum etc."""
         random = self.random("work", work)
         paper = self._paper(work, random)
         draw, journal = random.random(), topic_venues(paper.topic)[0]

@@ -46,6 +46,7 @@ class MagWriter:
     coverage = 0.85
 
     def __init__(self, world: World, write: Write) -> None:
+        """Write the tables that do not depend on the papers: institutions, fields of study and venues."""
         self.write = write
         self._written_authors: set[int] = set()
         self._first_with_name: dict[str, int] = {}
@@ -69,9 +70,11 @@ class MagWriter:
                 self._write("mag/ConferenceSeries", series.number, 1, series.acronym, series.name, 0, 0, 0, CREATED)
 
     def _write(self, table: str, *cells: object) -> None:
+        """Append one tab-separated row to the file `TABLE.txt`. None gives an empty cell."""
         self.write(f"{table}.txt", "\t".join("" if cell is None else str(cell) for cell in cells) + "\r\n")
 
     def _write_field(self, number: int, name: str, level: int, parent: int | None) -> None:
+        """Write a field of study, and its link to its parent field if it has one."""
         self._write("advanced/FieldsOfStudy", number, 1, name.lower(), name, "", level, 0, 0, 0, CREATED)
         if parent:
             self._write("advanced/FieldOfStudyChildren", parent, number)
@@ -82,6 +85,7 @@ class MagWriter:
         return 2**31 + 2 * paper + copy
 
     def write_paper(self, paper: Paper, random: Random) -> WrittenRecords:
+        """Write a paper's rows in MAG's tables, now and then twice. Yield `(MAG id, authors)` for each copy."""
         for copy in range(1 + (random.random() < 0.02)):
             paper_id, venue = self._id(paper.number, copy), paper.venue
             drops_subtitle = random.random() < 0.3 and "Erratum" not in paper.title
@@ -132,6 +136,7 @@ class MagWriter:
             self._write("nlp/PaperAbstractsInvertedIndex", paper_id, abstract)
 
     def close(self) -> None:
+        """End Papers.txt with a deliberately broken row, which ingest should reject."""
         self._write("mag/Papers", 1, "a line that was cut short")
 
 
@@ -145,9 +150,11 @@ class AminerWriter:
 
     @staticmethod
     def _id(*key: object) -> str:
+        """Return an AMiner-style id of 24 hexadecimal digits, by hashing the key."""
         return md5(repr(key).encode(), usedforsecurity=False).hexdigest()[:24]
 
     def write_paper(self, paper: Paper, random: Random) -> WrittenRecords:
+        """Write a paper as one JSON line, with random mistakes. Yield `(AMiner id, authors as written)` once."""
         byline = list(paper.authors[:100])
         if random.random() < 0.03:
             random.shuffle(byline)
@@ -177,6 +184,7 @@ class AminerWriter:
         yield self._id(paper.number), [person for person, _ in byline]
 
     def close(self) -> None:
+        """End the file with a deliberately broken line, which ingest should reject."""
         self.write("aminer_papers_0.txt", '{"id": "a line that was cut short\n')
 
 
@@ -186,6 +194,7 @@ class DblpWriter:
     coverage = 0.55
 
     def __init__(self, world: World, write: Write) -> None:
+        """Start `dblp.xml`, number the people who share a name, and write a person record for each ORCID."""
         self.write = write
         name_counts = Counter(world.person(number).name for number in range(world.n_people))
         seen: Counter[str] = Counter()
@@ -201,15 +210,18 @@ class DblpWriter:
                 self._write_record("www", f"homepages/{person.number % 100}/{person.number}", fields)
 
     def _name(self, person: Person) -> str:
+        """Return a person's name as DBLP writes it, with a number if others share it: `Wei Wang 0002`."""
         homonym_number = self._homonym_numbers.get(person.number)
         return f"{person.name} {homonym_number:04d}" if homonym_number else person.name
 
     def _write_record(self, tag: str, key: str, fields: Iterable[tuple[str, object]]) -> None:
+        """Append an XML record with a child for each non-empty `(tag, value)`, writing non-ASCII text as entities."""
         body = "".join(f"<{name}>{escape(str(value), quote=False)}</{name}>\n" for name, value in fields if value)
         encoded = "".join(chr(n) if n < 128 else f"&{codepoint2name.get(n, f'#{n}')};" for n in map(ord, body))
         self.write("dblp.xml", f'<{tag} mdate="{CREATED}" key="{key}">\n{encoded}</{tag}>')
 
     def write_paper(self, paper: Paper, random: Random) -> WrittenRecords:
+        """Write a paper as one XML record, and yield `(DBLP key, authors)` once."""
         venue, is_conference = paper.venue, paper.venue.kind == "conference"
         key = f"{'conf' if is_conference else 'journals'}/{venue.acronym.split()[0].lower()}/P{paper.number}"
         journal = "CoRR" if venue is ARXIV else abbreviate(venue.name)
@@ -225,6 +237,7 @@ class DblpWriter:
         yield key, [person for person, _ in paper.authors]
 
     def close(self) -> None:
+        """End `dblp.xml` with the closing tag of its root element."""
         self.write("dblp.xml", "\n</dblp>\n")
 
 

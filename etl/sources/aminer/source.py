@@ -16,7 +16,7 @@ _TAG = re.compile(r"^[ \t]*#(\*|index|n )", re.MULTILINE | re.IGNORECASE)
 
 
 def role_of(file: DumpFile) -> str | None:
-    """Return `tagged` or a JSON role for an AMiner file, or None for any other file."""
+    """Return the name of an AMiner file's format, such as `tagged` or `json, OAG v2`, or None for any other file."""
     tags = {tag.lower() for tag in _TAG.findall(file.head())}
     if tags & {"*", "index"} and not file_types.DOCUMENT.fullmatch(file.plain_name):
         return "tagged" if "*" in tags or "n " not in tags else None  # `#n` without `#*` is AMiner-Author.txt.
@@ -24,7 +24,7 @@ def role_of(file: DumpFile) -> str | None:
 
 
 def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
-    """Parse the papers, and complete them from OAG's other files if the dump has any."""
+    """Parse AMiner's papers, and complete them from any files of authors, venues, affiliations and links to MAG."""
     if not any(file.role in FORMATS for file in files):
         raise InputError(f"{files[0].path}: this file contains no papers: add AMiner's paper files")
     return joins.read(parser, files, "aminer", formats=FORMATS)

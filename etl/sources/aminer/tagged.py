@@ -32,19 +32,23 @@ class Block:
 
 
 def parse_file(file: DumpFile) -> Iterator[Entry]:
+    """Yield a parsed paper, or a reject, for each block of `#`-tagged lines in the file."""
     for block in _split_blocks(file):
         yield parse_or_reject(block.line, "\n".join(block.lines), partial(parse_paper, block.tags))
 
 
 def last_boundary(text: bytes) -> int:
-    """Return the offset of the last block that follows a blank line and starts with the same tag as the first block."""
+    """Return the offset at which the last paper starts, so that a file can be split there, or 0 if none is found.
+
+    The paper must follow a blank line, and start with the same tag as the first paper.
+    """
     opening = re.search(rb"#(?:\*|(?i:index))", text)
     match = opening and re.match(rb"(?s:.*)\n[ \t\r]*\n(?=" + re.escape(opening[0]) + b")", text)
     return match.end() if match else 0
 
 
 def _split_blocks(file: DumpFile) -> Iterator[Block]:
-    """Split a file into blocks. A block ends where a tag repeats, or at a blank line unless the file is double-spaced.
+    """Yield the lines of each paper. They end where a tag repeats, or at a blank line unless the file is double-spaced.
 
     Only `#%`, a reference, may repeat within a block. A line without a tag continues a title or an abstract. After any
     other tag, it is stored under `?`, which causes the block to be rejected.
@@ -75,7 +79,7 @@ def _split_blocks(file: DumpFile) -> Iterator[Block]:
 
 
 def parse_paper(tags: dict[str, list[str]]) -> Entry:
-    """Convert the tags of one block to an entry."""
+    """Convert one paper's values by tag, such as `*` (title) and `@` (authors), to the columns of a record."""
     if not tags:
         return {"outcome": "not_a_paper"}  # The oldest releases open with the number of papers.
     if "?" in tags:

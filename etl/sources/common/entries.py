@@ -28,7 +28,7 @@ PAPER_NAMES = [name for name, _ in PAPER_COLUMNS]
 
 
 def validate_paper(paper: Entry) -> Entry:
-    """Return the entry without its empty lists. Raise `BadRecord` unless it has an id, and a title or a DOI."""
+    """Return a parsed paper without its empty lists. Raise `BadRecord` unless it has an id, and a title or a DOI."""
     if paper.get("source_id") is None:
         raise BadRecord("missing_id")
     if paper.get("title") is None and paper.get("doi") is None:

@@ -54,7 +54,10 @@ def layout_of(file: DumpFile) -> str | None:
 
 
 def make_formats(read: Callable[[JsonObject], Entry], prefix: str = "") -> dict[str, FileFormat]:
-    """Return the formats of both layouts, under the roles `PREFIXlines` and `PREFIXpages`. `read` converts a record."""
+    """Return the parsers for JSON lines and for arrays or API pages, keyed `PREFIXlines` and `PREFIXpages`.
+
+    `read` converts one JSON object to a dict of columns.
+    """
     return {
         f"{prefix}lines": FileFormat(partial(_parse, _split_lines, read)),
         f"{prefix}pages": FileFormat(partial(_parse, _split_pages, read), last_boundary, lone_return_ends_line=False),
@@ -73,7 +76,7 @@ def last_boundary(text: bytes) -> int:
 def _parse(
     split_records: Callable[[DumpFile], Iterator[tuple[int, str]]], read: Callable[[JsonObject], Entry], file: DumpFile
 ) -> Iterator[Entry]:
-    """Yield an entry for each JSON record in a file: the result of `read`, or a reject."""
+    """Yield the dict that `read` makes of each JSON record in a file, or a reject if the record is bad."""
 
     def parse_record(raw: str) -> Entry:
         return read(parse_object(raw))
@@ -83,6 +86,7 @@ def _parse(
 
 
 def _split_lines(file: DumpFile) -> Iterator[tuple[int, str]]:
+    """Yield `(line number, text)` for each record of a JSON lines file, skipping blank lines and array brackets."""
     return ((number, line.strip().strip(",")) for number, line in file.lines() if line.strip("[], \t"))
 
 
@@ -116,9 +120,9 @@ def _split_pages(file: DumpFile) -> Iterator[tuple[int, str]]:
 
 
 def _spans(text: str, kind: int, at_eof: bool) -> Iterator[tuple[int, int, int]]:
-    """Yield the kind, start and end of each complete span in a text that starts between records.
+    """Yield `(kind, start, end)` for each complete `RECORD`, and each `OPENING` or `CLOSING` of an API page.
 
-    `text` comes from `to_scannable`, and `kind` is the kind of the span before it.
+    `text` comes from `to_scannable`, and `kind` is the kind of the span before it. It must start between records.
     """
     end = 0
     while (start := skip_separators(text, end)) < len(text):

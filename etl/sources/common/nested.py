@@ -30,7 +30,7 @@ def struct_array(struct_type: pa.StructType, table: pa.Table, required: str | No
 def update_list_items(
     rows: DataFrame, column: str, key: Sequence[str], update: Callable[[DataFrame], DataFrame]
 ) -> DataFrame:
-    """Update the items of a list column with a DataFrame transformation, such as a join.
+    """Update the elements of a list column with a DataFrame transformation, such as a join.
 
     The list is exploded into one row for each `item`, with its record's `key`. `update` takes and returns such rows,
     and the list is then rebuilt in its original order.

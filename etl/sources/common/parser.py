@@ -43,7 +43,7 @@ class EarlierDump:
 
 @dataclass(frozen=True)
 class Parser:
-    """The context in which a source's `read` function parses its files."""
+    """Parses a dump's files on Spark for a source's `read` function, and stores the rows as Parquet."""
 
     spark: SparkSession
     folder: Location
@@ -56,7 +56,7 @@ class Parser:
     def entries(
         self, files: Sequence[DumpFile], formats: dict[str, FileFormat], columns: Columns, name: str = "main"
     ) -> Stored:
-        """Parse the files whose role is in `formats`, and return their stored entries.
+        """Parse the files whose format is in `formats`, and store and return a row (*entry*) for each record or reject.
 
         The entries have `ENTRY_COLUMNS` and then `columns`. A source that calls this more than once gives each call its
         own `name`, which is the subfolder of `entries/`.
@@ -73,13 +73,16 @@ class Parser:
         return entries
 
     def no_entries(self, columns: Columns) -> Flow:
-        """Return an empty flow with the schema that `entries` would give for these columns."""
+        """Return an empty flow with the schema that `entries` would give, for a table that the dump lacks."""
         return flow_of(self.spark, pa.schema([*ENTRY_COLUMNS, *columns]).empty_table())
 
     def _reuse_entries(
         self, files: dict[int, DumpFile], schema: pa.Schema, name: str
     ) -> tuple[Flow | None, dict[int, DumpFile]]:
-        """Return the earlier entries of the unchanged files, under their new indexes, and the files still to parse."""
+        """Return `(rows already parsed from unchanged files, or None; files still to parse)`.
+
+        The rows come from the earlier dump, and get their files' indexes in this one.
+        """
         if not self.earlier:
             return None, files
         indexes = {old: new for new, old in self.earlier.file_indexes.items() if new in files}
@@ -94,7 +97,7 @@ class Parser:
 
 
 def _renumber_files(indexes: pa.Table, entries: pa.Table) -> pa.Table:
-    """Keep the entries of the files in `indexes`, and replace their `file` with its `new_file`."""
+    """Keep the parsed rows of the files in `indexes`, and replace their `file` number with its `new_file`."""
     kept = join_tables(entries, indexes, "file")
     return kept.set_column(0, "file", kept["new_file"]).drop_columns("new_file")
 
@@ -102,7 +105,7 @@ def _renumber_files(indexes: pa.Table, entries: pa.Table) -> pa.Table:
 def _parse_task(
     formats: dict[str, FileFormat], schema: pa.Schema, is_truncated: TruncationCheck, files: TaskFiles
 ) -> Iterator[pa.Table]:
-    """Parse the files and splits of one Spark task into tables of about one partition each."""
+    """Parse the files and chunks of one Spark task into tables of about one partition each."""
     batches, size = [], 0
     for batch in _parse_batches(files, formats, schema, is_truncated):
         batches.append(batch)
@@ -115,7 +118,7 @@ def _parse_task(
 def _parse_batches(
     files: TaskFiles, formats: dict[str, FileFormat], schema: pa.Schema, is_truncated: TruncationCheck
 ) -> Iterator[pa.RecordBatch]:
-    """Parse files into batches of entries. At a file that cannot be read, add an `UNREADABLE` entry and stop."""
+    """Parse files into Arrow batches. At a file that cannot be read, add an `UNREADABLE` row and stop."""
     entries: list[Entry] = []
     for index, file in files:
         file_format = formats[file.role]

@@ -14,7 +14,7 @@ from oag.graph.schema.tables import TEXT
 
 
 class RegistryEntries(NamedTuple):
-    """The entries that a source gives for one registry table."""
+    """The parsed rows of a reference list of organisations or venues, with the table that they are written to."""
 
     table: Table
     entries: Flow
@@ -37,7 +37,7 @@ def parse_location(city: object, region: object, country: object, latitude: obje
 
 
 def newest_versions(table: Table, entries: Flow) -> RegistryEntries:
-    """Accept the newest entry of each id, and mark the others as superseded."""
+    """Mark the newest row of each organisation or venue id as `accepted`, and its other rows as `superseded`."""
     is_newest = is_best("source_id", "outcome IS NULL", "version", *table.names[2:], "file", "line")
     outcome = f"coalesce(outcome, IF({is_newest}, 'accepted', 'superseded'))"
     marked = entries.repartition("source_id").sql(f"SELECT * REPLACE ({outcome} AS outcome) FROM piece")

@@ -35,7 +35,10 @@ PARQUET_MAGIC = "PAR1"
 
 
 def other_source(head: str, source: str) -> str | None:
-    """Return the source whose signature is in `head`, the start of a file, unless that of `source` is there too."""
+    """Return which other source a file that starts with `head` seems to come from, judging by typical keys or tags.
+
+    Return None if the file looks like one of `source`'s, or like no source's.
+    """
     head = "" if head.startswith(PARQUET_MAGIC) else head[:_CHARACTERS_SEARCHED].lstrip()
     signatures = {"{": _JSON, "[": _JSON, "<": _XML}.get(head[:1], _TEXT)
     if source in signatures and signatures[source].search(head):

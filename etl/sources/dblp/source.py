@@ -30,7 +30,7 @@ PERSON = pa.struct(
 
 
 def role_of(file: DumpFile) -> str | None:
-    """Return `xml` for DBLP's dump, or None for any other file."""
+    """Return the format name `xml` if the file is DBLP's dump, or None for any other file."""
     head = file.head()
     if file.plain_name.endswith(".xml"):
         require_utf8(file, head)
@@ -46,7 +46,7 @@ def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
 
 
 def _aliases(entries: Flow) -> Flow:
-    """Return one row for each alias, with its person's id, ORCID and affiliations.
+    """Return one row for each name (`alias`) in DBLP's person records, with the person's id, ORCID and affiliations.
 
     The id is the first name in the person record. A disambiguation page covers many people, so its names get nulls.
     """
@@ -61,7 +61,10 @@ def _aliases(entries: Flow) -> Flow:
 
 
 def _resolve_authors(papers: Stored, aliases: Flow) -> Flow:
-    """Join the authors to their aliases. Each partition of papers is sent only the aliases that occur in it."""
+    """Give the papers' authors the id, ORCID and affiliations of the DBLP person record that lists their name.
+
+    Each partition of papers is sent only the names that occur in it.
+    """
     row_key = "key_of((file, line, source_id))"
     author_lists = papers.select("file", "line", "source_id", "authors.source_id")
     mentions = author_lists.sql(f"SELECT {row_key} AS row_key, unnest(authors).source_id AS alias FROM piece")

@@ -34,12 +34,15 @@ _cached_text, _cached_year = lru_cache(256)(clean_text), lru_cache(256)(dates.pa
 
 
 def parse_file(file: DumpFile) -> Iterator[Entry]:
-    """Yield an entry for each record in `dblp.xml` or in one split of it, including the rejected records."""
+    """Yield a parsed paper, a person or a reject for each record in `dblp.xml`, or in one chunk of it."""
     return XML.parse(file, parse_record)
 
 
 def parse_record(root: Element) -> Entry:
-    """Convert a publication or a person record to an entry. Any other record becomes a `not_a_paper` entry."""
+    """Convert a DBLP publication to the columns of a record. Any other element gets the outcome `not_a_paper`.
+
+    A person's home page also gives `person`, with the names, ORCID and affiliations.
+    """
     key = clean_scalar(root.get("key"))
     if root.tag in KINDS and not (key or "").startswith("dblpnote/"):
         return validate_paper(_paper_columns(root, key))
@@ -59,6 +62,7 @@ def parse_record(root: Element) -> Entry:
 
 
 def _text_of(element: Element) -> str:
+    """Return an element's trimmed text, including that of inline markup such as `<i>`."""
     return (markup.element_text(element) or "").strip()
 
 

@@ -38,7 +38,7 @@ _ENTRY = re.compile(r"(?:^|(?<=[\r\n]))[ \t]*@\w+\s*[{(]")
 
 
 def _read_rows(decoder: TextDecoder, file: DumpFile) -> Iterator[Row]:
-    """Yield a row for each entry, even if it repeats a key or a field, and a faulty row for each broken entry."""
+    """Yield a row for each BibTeX entry, even if it repeats a key or a field, and an error row for a broken one."""
     logging.getLogger("bibtexparser").setLevel(logging.CRITICAL)
     blocks = bibtexparser.parse_string(_without_comments(decoder.read_all(file)), parse_stack=[]).blocks
     entries = [block.ignore_error_block if isinstance(block, ParsingFailedBlock) else block for block in blocks]
@@ -75,7 +75,7 @@ def _top_level_marks(text: str, depth: int) -> Iterator[tuple[int, int]]:
 
 
 def _split_at(mark: str, text: str, depth: int) -> list[str]:
-    """Split `text` at each top-level `#`, or around each top-level `%` comment."""
+    """Split BibTeX text at each `#`, or around each `%` comment, that is outside quotes and inside `depth` braces."""
     cuts = [span for span in _top_level_marks(text, depth) if text[span[0]] == mark] if mark in text else []
     return [text[start:end] for (_, start), (end, _) in pairwise([(0, 0), *cuts, (len(text), 0)])]
 
@@ -97,18 +97,19 @@ def _expand(raw: str, macros: dict[str, str]) -> str:
 
 
 def _expand_fields(entry: Entry, macros: dict[str, str]) -> dict[str, str]:
+    """Return a BibTeX entry's values by lower-case field name, with macros expanded and `#` parts joined."""
     return {field.key.lower(): _expand(str(field.value), macros) for field in entry.fields}
 
 
 def _inherited_fields(parent: dict[str, str], child: dict[str, str]) -> dict[str, str]:
-    """Return the fields that `child` may inherit. The title of a book or of proceedings is the venue of its parts."""
+    """Return the fields that a BibTeX entry may inherit from its `crossref` parent, whose title becomes `booktitle`."""
     fields = {"booktitle": parent.get("title", "")} | {key: parent[key] for key in INHERITED if key in parent}
     is_dated = "year" in child or "date" in child
     return {key: value for key, value in fields.items() if not (is_dated and key in ("year", "month", "day", "date"))}
 
 
 def _to_cells(entry: Entry, fields: dict[str, str]) -> dict[str, str]:
-    """Convert an entry's BibTeX fields to the cells of a row."""
+    """Convert a BibTeX entry's fields to plain text under oag's own field names, such as `venue` and `full_names`."""
     plain = {key: _tex_to_text(value) for key, value in fields.items()}
     cells = select_cells({key: [value] for key, value in plain.items()}, FIELDS)
     links = re.sub(r"\\url|[{}]", " ", " ".join(fields.get(key, "") for key in LINK_FIELDS)).replace("\\", "")
@@ -131,6 +132,7 @@ def _to_cells(entry: Entry, fields: dict[str, str]) -> dict[str, str]:
 
 
 def _tex_to_text(value: str) -> str:
+    """Convert a BibTeX value to plain text on one line, without braces."""
     return " ".join(re.sub(r"[{}]", "", tex_to_text(value)).split())
 
 

@@ -36,7 +36,7 @@ _LAYOUT = XmlLayout(("record",), "records", wrappers=("xml",))
 
 
 def to_cells(fields: Fields, tags: Mapping[str, str]) -> dict[str, str]:
-    """Convert an EndNote record to the cells of a row. `tags` is `TAGS` or `PATHS`."""
+    """Convert an EndNote record to text by oag's field names, such as `title`. `tags` is `TAGS` or `PATHS`."""
     cells = select_cells(fields, tags)
     kind = cells["kind"].rstrip(";").lower()
     if kind in ("book", "edited book", "thesis"):
@@ -50,11 +50,13 @@ def pubmed_id(accession: str, database: str) -> str:
 
 
 def _read_xml_rows(decoder: TextDecoder, file: DumpFile) -> Iterator[Row]:
+    """Yield a spreadsheet-like row for each record of an EndNote XML file, and an error row for anything broken."""
     with decoder.wrap_errors():
         yield from starmap(_xml_row, _LAYOUT.segments(file, decoder.encoding))
 
 
 def _xml_row(line: int, raw: str, is_record: bool) -> Row:
+    """Convert one EndNote XML record to a row, or to an error row if it is stray text or cannot be parsed."""
     if not is_record or has_invalid_bytes(raw):
         return Row(line, raw, [], "bad_encoding" if is_record else "not_a_record")
     try:
@@ -64,7 +66,7 @@ def _xml_row(line: int, raw: str, is_record: bool) -> Row:
 
 
 def _xml_fields(record: Element) -> Fields:
-    """Return the items under each of `PATHS`. Within one element, carriage returns separate the items.
+    """Return the texts at each element path in `PATHS`. Within one element, carriage returns separate the values.
 
     The reference type is read by name, because its number differs between versions of EndNote.
     """

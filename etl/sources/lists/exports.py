@@ -33,7 +33,7 @@ def never_split(text: bytes) -> int:
 
 @dataclass(frozen=True)
 class ExportFormat:
-    """How to recognise and read one export format. `name` is the role of its files."""
+    """How to recognise and read one reference manager's format, such as RIS or BibTeX."""
 
     name: str
     suffixes: tuple[str, ...]
@@ -46,7 +46,7 @@ class ExportFormat:
 
 
 def select_cells(fields: Fields, tags: Mapping[str, str]) -> dict[str, str]:
-    """Return a cell for each field in `tags`, from the first of the field's space-separated tags that has a value."""
+    """Return the text for each field in `tags`, such as `"title": "TI T1"`, from its first tag that has a value."""
     cells = {}
     for field, choices in tags.items():
         lines = next(filter(None, (list(filter(None, fields.get(tag, ()))) for tag in choices.split())), [])
@@ -55,12 +55,15 @@ def select_cells(fields: Fields, tags: Mapping[str, str]) -> dict[str, str]:
 
 
 def join_items(items: Iterable[str]) -> str:
-    """Join items into one cell. Each ends with a semicolon, so that a single item is not split at its commas."""
+    """Join values into one cell, as `a; b;`. The last semicolon stops a lone value from being split at its commas."""
     return " ".join(f"{item.rstrip('; ')};" for item in items)
 
 
 def make_row(line: int, raw: str, cells: Mapping[str, str]) -> Row:
-    """Arrange a record's cells under `HEADER`. A link with a DOI goes first, and a PubMed link can supply the PMID."""
+    """Arrange the fields of a RIS, BibTeX or similar record as a spreadsheet row under the standard `HEADER`.
+
+    The year and date are parsed, a link with a DOI goes first, and a PubMed link can supply the PMID.
+    """
     links = sorted(cells.get("url", "").split(), key=lambda link: not identifiers.find_doi_in_urls([link]))
     pubmed = _PUBMED_LINK.search(cells.get("url", ""))
     cleaned = {
@@ -73,7 +76,7 @@ def make_row(line: int, raw: str, cells: Mapping[str, str]) -> Row:
 
 
 def _year_and_date(year: str | None, date: str | None) -> dict[str, str]:
-    """Parse the year and the date. Exports allow free text in both, so an unreadable value is only dropped."""
+    """Return the `year` and ISO `date` cells for two free-text values. An unreadable value gives an empty cell."""
     parsed_year, day = dates.parse_year(year) or dates.parse_year(date), None
     with suppress(BadRecord):
         raw = re.sub(r"^(\d{4}/\d*/\d*)/.*", r"\1", date or year or "")  # RIS writes `2016/04/03/other text`.

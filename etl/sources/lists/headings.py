@@ -80,7 +80,7 @@ _NORMAL_HEADINGS = {field: list(map(normalize_heading, headings.split(","))) for
 
 
 def find_columns(headings: Sequence[str]) -> dict[str, list[int]]:
-    """Return the indexes of the columns that give each field.
+    """Map each field that the headings name, such as `title` or `year`, to the indexes of its columns.
 
     Only `authors` may have several columns (`Author 1`, `Author 2`). `sheets.check_headings` refuses other repeats.
     """

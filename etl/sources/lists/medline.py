@@ -15,7 +15,7 @@ _FIELD = re.compile(r"^([A-Z]{2,4}) *- ?(.*(?:\n[ \t].*)*)", re.MULTILINE)
 
 
 def to_cells(lines: list[str]) -> dict[str, str]:
-    """Convert the lines of one record to the cells of a row."""
+    """Convert the lines of one MEDLINE record to text by oag's field names, such as `title` and `venue`."""
     pairs = [(tag, " ".join(value.split())) for tag, value in _FIELD.findall("\n".join(lines))]
     fields = defaultdict(list)
     for tag, value in pairs:
@@ -45,7 +45,7 @@ def bare_title(raw: str) -> str:
 
 
 def _authors(pairs: list[tuple[str, str]]) -> list[tuple[str, list[str]]]:
-    """Return each author's name with the addresses that follow it.
+    """Return `(name, addresses)` for each author in a record's `(tag, value)` pairs.
 
     `AU` is a short form that repeats the preceding `FAU`. Older records have only `AU`, where `Tamm AB` is rewritten as
     `Tamm, AB,`.

@@ -25,7 +25,10 @@ _BOOLEANS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(
 
 
 def parse_paper(cells: Cells, day_first: bool | None, surname_first: bool, venue_kind: str | None) -> Entry:
-    """Convert a row to an entry. The arguments after `cells` are the fields of `sheets.Conventions`."""
+    """Convert a row of a user's list to the columns of a record, deriving an id if the row has none.
+
+    The arguments after `cells` say how the list writes dates, names and venues (see `sheets.Conventions`).
+    """
     get = cells.get
     year, date = cell_values.parse_year_and_date(get("date"), cell_values.parse_year_cell(get("year")), day_first)
     doi = identifiers.parse_doi(get("doi")) or identifiers.find_doi_in_urls([get("url", "")])
@@ -119,6 +122,7 @@ def _affiliations(cells: Cells, names: list[str]) -> list[list[str]]:
 
 
 def _starts_with_name(address: str, name: str) -> bool:
+    """Return whether the first word of an address is one of the words of the author's name."""
     return address.strip().replace(",", " ").partition(" ")[0] in name.split()
 
 

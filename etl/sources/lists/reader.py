@@ -34,7 +34,7 @@ ROWS_SAMPLED = 1_000
 def open_sheet(
     file: DumpFile, needed: Set[str] = frozenset({"title", "doi"}), find: ColumnFinder = find_columns
 ) -> Sheet | None:
-    """Return the file as a sheet that has at least one of the `needed` fields, or None if it is no such list.
+    """Detect the format and header of a user's list of papers. Return None if it has none of the `needed` fields.
 
     `find` maps the headings to fields. Raise if the file's suffix names a format that its content is not in.
     """
@@ -60,12 +60,13 @@ def open_sheet(
 
 
 def _open_export(export: ExportFormat, decoder: TextDecoder, find: ColumnFinder) -> Sheet:
+    """Present a file in a tagged format, such as RIS or BibTeX, as a table with the standard header."""
     rows, columns = partial(export.rows, decoder), find(HEADER.cells)
     return Sheet(export.name, rows, HEADER, columns, (), decoder.encoding, export.has_stable_ids)
 
 
 def _open_csv(file: DumpFile, decoder: TextDecoder, needed: Set[str], find: ColumnFinder) -> Sheet | None:
-    """Try every dialect, and return the sheet with the best header, or None.
+    """Try every separator, and return the file as the table with the best header, or None if it is not CSV.
 
     A file that is not named as CSV needs at least two known headings, so that prose is not taken for a list.
     """
@@ -73,10 +74,12 @@ def _open_csv(file: DumpFile, decoder: TextDecoder, needed: Set[str], find: Colu
         return None
 
     def rows(dialect: Dialect, split: DumpFile) -> Iterator[Row]:
+        """Yield the CSV rows of the file, or of one chunk of it."""
         with decoder.open_text(split, newline="") as stream:
             yield from dialect.rows(stream, split.first_line)
 
     def first_rows(role: str) -> Iterator[Row]:
+        """Yield the rows at the start of the file, split with the separator named `role`, such as `commas`."""
         return DIALECTS[role].rows(io.StringIO(decoder.head, newline=""))
 
     best = best_sheet(
@@ -98,6 +101,7 @@ def _open_workbook(file: DumpFile, needed: Set[str], find: ColumnFinder) -> Shee
     by_name: dict[str, Sheet] = {}
 
     def rows(split: DumpFile) -> Iterator[Row]:
+        """Yield the rows of the chosen worksheets, numbered continuously, with only the first one's header."""
         with open_worksheets(split) as sheets:
             last_line = 0
             for name, sheet in by_name.items():

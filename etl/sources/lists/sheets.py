@@ -85,7 +85,7 @@ class Sheet:
         return Conventions(day_first, surname_first, "journal" if venue in ("journal", "journaltitle") else None)
 
     def rows(self, file: DumpFile) -> Iterator[Row]:
-        """Yield the rows of the file or split, apart from the blank rows of a spreadsheet."""
+        """Yield the rows of the file, or of one chunk of it, apart from the blank rows of a spreadsheet."""
         return (row for row in self.read(file) if self.is_export or _filled_cells(row))
 
     def cells(self, row: Row) -> dict[str, str] | None:
@@ -118,11 +118,12 @@ class Sheet:
 
 
 def _filled_cells(row: Row) -> list[str]:
+    """Return a row's non-empty cells, trimmed of white space and quotes."""
     return [stripped for cell in row.cells if (stripped := cell.strip(' \t\r\n"\ufeff\xa0'))]
 
 
 def candidate_headers(rows: Iterable[Row], needed: Set[str], find: ColumnFinder) -> Iterator[tuple[Row, Columns]]:
-    """Yield each of the first rows that names a `needed` field, and so could be the header, with its columns."""
+    """Yield `(row, column indexes by field)` for each early row that names a `needed` field, and may be the header."""
     for row in islice(filter(_filled_cells, rows), MAX_HEADER_ROW):
         if not _filled_cells(row)[0].isdigit() and needed & (columns := find(row.cells)).keys():
             yield row, columns
@@ -132,6 +133,7 @@ def best_sheet(sheets: Iterable[Sheet]) -> Sheet | None:
     """Choose among the ways to read a file. Most known headings wins, then a heading `Title`, then most columns."""
 
     def rank(sheet: Sheet) -> tuple[int, bool, int]:
+        """Return `(number of known headings, has a heading Title, number of columns)`. Higher is better."""
         return len(sheet.columns), normalize_heading(sheet.heading("title")) == "title", sheet.width
 
     return max(sheets, key=rank, default=None)

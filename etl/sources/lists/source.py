@@ -32,7 +32,7 @@ LETTERS_COMPARED = 12
 
 
 def _open_checked(file: DumpFile) -> Sheet:
-    """Open a file as a sheet. Raise if it has no header, repeats a heading, or has ambiguous dates."""
+    """Detect the layout of a user's list. Raise if it has no header, repeats a heading, or has ambiguous dates."""
     sheet = open_sheet(file)
     if sheet is None:
         raise InputError(f"{file.path}: no row names a Title or a DOI column")
@@ -47,12 +47,14 @@ def _open_checked(file: DumpFile) -> Sheet:
 
 
 def parse_file(file: DumpFile) -> Iterator[Entry]:
+    """Yield a parsed paper, a reject or a `not_a_paper` outcome for each row of a user's list."""
     sheet = _open_checked(file)
     for row in sheet.rows(file):
         yield parse_or_reject(row.line, row.raw, partial(_parse_row, sheet, row))
 
 
 def _parse_row(sheet: Sheet, row: Row) -> Entry:
+    """Convert a row to a record's columns, or to `not_a_paper` for a header or total. File-local ids are ignored."""
     if (cells := sheet.cells(row)) is None:
         return {"outcome": "not_a_paper"}
     if not sheet.has_stable_ids:

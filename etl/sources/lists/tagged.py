@@ -60,7 +60,7 @@ class TaggedLayout:
     """Matches the last line of a record, if the format has one."""
 
     def rows(self, decoder: TextDecoder, file: DumpFile) -> Iterator[Row]:
-        """Yield a row for each record, and a faulty row for a record that lacks its first or last line."""
+        """Yield a row for each record, and an error row for a record that lacks its first or last line."""
         start, end = re.compile(self.start), re.compile(self.end or r"(?!)")
         has_ends = any(map(end.match, decoder.head.splitlines()))
         for number, lines, is_last in self._split_records(decoder, file, start, end):
@@ -98,7 +98,7 @@ class TaggedLayout:
 
 
 def _ris_cells(lines: list[str]) -> dict[str, str]:
-    """Convert a RIS record to cells. Databases differ in where they put a book's title, a DOI or a PMID."""
+    """Convert a RIS record to text by oag's field names. Databases differ in where a book title, DOI or PMID goes."""
     normalized = [re.sub(r"^([A-Z][A-Z0-9])[ \t]+-(?: |$)", r"\1  - ", line) for line in lines]
     fields: Fields = rispy.RisParser(**_RISPY_OPTIONS).parse_lines(iter([*normalized, "ER  - "]))[0]
     cells, kind = select_cells(fields, RIS_TAGS), "".join(fields["TY"]).upper()
@@ -116,7 +116,7 @@ def _ris_cells(lines: list[str]) -> dict[str, str]:
 
 
 def _web_of_science_cells(lines: list[str]) -> dict[str, str]:
-    """Convert a Web of Science record to cells."""
+    """Convert the lines of a Web of Science record to text by oag's field names, such as `title`."""
     fields = dict(rispy.WokParser(**_RISPY_OPTIONS).parse_lines(iter([*lines, "ER"]))[0])
     for tag in fields.keys() & {"DE", "SC", "DT", "C3"}:  # These wrap. Other tags have one item on each line.
         fields[tag] = [" ".join(fields[tag])]
@@ -124,7 +124,7 @@ def _web_of_science_cells(lines: list[str]) -> dict[str, str]:
 
 
 def _endnote_cells(lines: list[str]) -> dict[str, str]:
-    """Convert an EndNote record to cells. A line starts with a tag such as `%T`, or else continues the last tag."""
+    """Convert an EndNote record's lines to text by oag's field names. A line without a `%` tag continues the last."""
     fields, tag = defaultdict(list), ""
     for line in lines:
         if match := re.match(r"%(\S)(?:\s|$)", line):

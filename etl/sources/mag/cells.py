@@ -78,7 +78,7 @@ class Cells:
         return texts
 
     def name(self, *columns: str) -> pa.Array:
-        """Return the same as `text`, but cleaned as a name."""
+        """Return, for each row, the first of `columns` that has a person's or institution's name, cleaned."""
         return self.text(*columns, read=cleaning.clean_name)
 
     def doi(self, column: str) -> pa.Array:

@@ -47,7 +47,10 @@ _CHECKS = (
 
 
 def count_unmatched_rows(cogroup: Cogroup, roles: Collection[str]) -> Flow:
-    """Count the unmatched rows in MAG's tables, cogrouped by paper. A dump may leave out any table but Papers."""
+    """Count the rows of MAG's tables that have no match in another table, as rows of `claim, unmatched, total`.
+
+    `roles` names the tables that the dump has. Checks against absent tables are skipped.
+    """
     counts = (
         f"SELECT '{claim}' AS claim, count(*) FILTER ({unmatched}) AS unmatched, count(*) AS total FROM {rows}"
         for tables, claim, rows, unmatched in _CHECKS

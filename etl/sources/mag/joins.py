@@ -45,7 +45,10 @@ _AFFILIATIONS = """
 
 
 def build_records(entries: dict[str, Flow], roles: Collection[str]) -> ParsedDump:
-    """Join the entries of all tables, given by table name. A table that is not among the dump's `roles` is empty."""
+    """Join the parsed rows of MAG's tables, given by table name, into one record for each paper.
+
+    `roles` names the tables that the dump has, and the others are empty. Rows without a paper count as `orphaned`.
+    """
     rows = {name: flow.drop("reason", "raw").where("outcome IS NULL").drop("outcome") for name, flow in entries.items()}
     fields = _by_id(rows["FieldsOfStudy"], "target", name="name", level="level")
     by_paper = cogroup(

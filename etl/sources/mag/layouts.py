@@ -59,7 +59,7 @@ class MagTable:
         return {len(names): names for names in releases}
 
     def layout(self, file: DumpFile) -> Layout:
-        """Return the layout that the file's header gives, or else the one that most of its first lines fit."""
+        """Detect a file's column names and separator, from its header or else from the width of its first lines."""
         head = file.head(newline="\n")
         require_utf8(file, head)
         lines = [line.rstrip("\r") for line in head.split("\n") if line.strip()]
@@ -90,13 +90,13 @@ class MagTable:
         return layouts[fitting[0] if fitting else max(layouts)]
 
     def batches(self, file: DumpFile) -> Iterator[pa.RecordBatch]:
-        """Yield the file's entries, both parsed and rejected, as Arrow batches."""
+        """Parse a file of this table, and yield its converted and rejected rows as Arrow batches."""
         layout = self.layout(file)
         for first_line, block in _read_blocks(file):
             yield from self._convert_block(layout, first_line, block)
 
     def parse(self, file: DumpFile) -> Iterator[Entry]:
-        """Yield the same entries as `batches`, one at a time, without their null fields."""
+        """Parse a file of this table, and yield each converted or rejected row as a dict without its null values."""
         for batch in self.batches(file):
             yield from ({key: value for key, value in row.items() if value is not None} for row in batch.to_pylist())
 
@@ -122,7 +122,7 @@ class MagTable:
 
 
 def _read_blocks(file: DumpFile) -> Iterator[tuple[int, str]]:
-    """Yield blocks of whole lines, each with the number of its first line, and without its final line feed."""
+    """Yield `(first line number, text)` for each block of whole lines, without the block's final line feed."""
     number = file.first_line
     with file.text(newline="\n") as stream:  # A value may contain a lone carriage return.
         while block := stream.read(BATCH_CHARACTERS):
@@ -149,7 +149,7 @@ def _tab_separated_lines(block: str, separator: str | None) -> pa.Array:
 
 
 def _bad_row_entry(number: int, line: str, tabbed: str, layout: Layout, reason: str) -> Entry:
-    """Return the entry for a line that could not be converted: a rejection, unless the line is a header."""
+    """Return the reject for a line that could not be converted, or the outcome `not_a_paper` if it is a header."""
     first_cells = zip(tabbed.split("\t"), layout.names[:2], strict=False)
     if any(name and heading_key(cell) == name.lower() for cell, name in first_cells):
         return {"line": number, "outcome": "not_a_paper"}  # A header that someone added.

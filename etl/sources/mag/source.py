@@ -25,7 +25,7 @@ _ROLES = {name.lower(): name for name in TABLES}
 
 
 def role_of(file: DumpFile) -> str | None:
-    """Return the name of the MAG table that the file's name gives, a JSON role for OAG's files, or None."""
+    """Return which MAG table a file contains, judging by its name, or the JSON format of an OAG file, or None."""
     start = file.head().lstrip()[:1]
     if start in ("{", "[") or file.plain_name.startswith("mag_"):
         return file_types.role_of(file, "mag")
@@ -51,6 +51,7 @@ def _read_tables(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
     """Parse all the tables side by side, and join them."""
 
     def parse(name: str) -> Flow:
+        """Parse the files of the named table. A table that the dump lacks gives an empty flow."""
         if not any(file.role == name for file in files):
             return parser.no_entries(TABLES[name].columns)
         return parser.entries(files, {name: FORMATS[name]}, TABLES[name].columns, name)

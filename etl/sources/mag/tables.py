@@ -26,6 +26,7 @@ Columns = dict[str, pa.Array]
 
 
 def _convert_papers(cells: Cells) -> Columns:
+    """Convert rows of Papers to clean columns, and reject the rows that have neither a title nor a DOI."""
     year = cells.convert(cells["Year"], _parse_year, INT)
     paper, doi, title = cells.id("PaperId"), cells.doi("Doi"), cells.text("OriginalTitle", "PaperTitle")
     arxiv_dois = pc.if_else(pc.match_substring(doi, "arxiv"), doi, None)
@@ -74,6 +75,7 @@ def _is_retracted(subtypes: str) -> bool | None:
 
 
 def _convert_authorships(cells: Cells) -> Columns:
+    """Convert rows of PaperAuthorAffiliations to ids, a position, and the raw author name and affiliation."""
     position = cells.convert(cells["AuthorSequenceNumber"], partial(_parse_integer_between, 1, MAX_AUTHORS), INT)
     cells.reject(position.is_null(), "bad_position")
     return {
@@ -105,10 +107,12 @@ def _convert_entities(id_column: str, cells: Cells) -> Columns:
 
 
 def _convert_references(cells: Cells) -> Columns:
+    """Convert rows of PaperReferences to the ids of the citing `paper` and the cited `target`."""
     return {"paper": cells.id("PaperId"), "target": cells.id("PaperReferenceId")}
 
 
 def _convert_paper_fields(cells: Cells) -> Columns:
+    """Convert rows of PaperFieldsOfStudy to a `paper` id, a field's id in `target`, and a `score`."""
     return {"paper": cells.id("PaperId"), "target": cells.id("FieldOfStudyId"), "score": cells.score("Score")}
 
 
@@ -118,6 +122,7 @@ def _convert_child(cells: Cells) -> Columns:
 
 
 def _convert_abstracts(cells: Cells) -> Columns:
+    """Convert rows of PaperAbstractsInvertedIndex to a `paper` id and the `abstract` as plain text."""
     return {"paper": cells.id("PaperId"), "abstract": cells.convert(cells["IndexedAbstract"], _abstract_text)}
 
 
@@ -135,7 +140,7 @@ def _typed(data_type: pa.DataType, names: str) -> list[tuple[str, pa.DataType]]:
 
 
 def _entity_table(id_column: str, details: str) -> MagTable:
-    """Declare a table of named entities. All of them have the same columns before and after their `details`."""
+    """Declare a MAG table of authors, institutions, venues or fields. `details` lists the columns that only it has."""
     header = f"{id_column} Rank NormalizedName DisplayName {details} CreatedDate"
     columns = [("id", LONG), *_typed(TEXT, "name country grid issn"), ("level", INT)]
     return MagTable(header, columns, partial(_convert_entities, id_column))

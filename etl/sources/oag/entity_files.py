@@ -33,7 +33,7 @@ _TYPICAL_KEYS = {
 
 
 def entity_kind(record: JsonObject, file_name: str) -> str | None:
-    """Return the key of `READERS` that fits a record, or None for a paper.
+    """Return what a JSON record describes, such as `authors`, `venues` or `paper pairs`, or None for a paper.
 
     The three kinds of linking pair have the same keys, so only the file's name distinguishes them.
     """
@@ -74,17 +74,19 @@ def _author_details(record: JsonObject) -> Entry:
 
 
 def _venue_details(record: JsonObject) -> Entry:
+    """Return a venue's `issn`, and its `kind`: `journal` or `conference`, according to which id it has."""
     kind = next((kind for kind in ("journal", "conference") if first_text(record, f"{kind}id")), None)
     return {"kind": kind, "issn": first_present(map(identifiers.parse_issn, as_list(record.get("issn"))))}
 
 
 def _affiliation_details(record: JsonObject) -> Entry:
+    """Return an institution's country code and ROR id."""
     ror = re.search(r"\b0[a-z0-9]{6}[0-9]{2}$", (first_text(record, "ror") or "").lower())
     return {"country": vocabulary.parse_country(record.get("country")), "ror": ror and ror[0]}
 
 
 def _parse_pair(record: JsonObject) -> Entry:
-    """Parse a linking pair, in which `mid` is the MAG id and `aid` the AMiner id."""
+    """Parse a link which states that a MAG id (`mid`) and an AMiner id (`aid`) are one paper, author or venue."""
     pair = {"mag": first_text(record, "mid"), "aminer": first_text(record, "aid")}
     if None in pair.values():
         raise BadRecord("missing_id")

@@ -41,13 +41,14 @@ _OBJECT_ID = re.compile(r"[0-9a-f]{24}")
 
 
 def _formats(read: papers.Reader, *labels: str) -> dict[str, FileFormat]:
-    """Return the format of each container for each label, by role."""
+    """Return parsers for JSON lines and JSON arrays, keyed `json, LABEL` and `array, LABEL` for each of `labels`."""
     lines = FileFormat(partial(papers.parse_lines, read=read))
     array = FileFormat(partial(papers.parse_array, read=read), json_arrays.last_boundary, lone_return_ends_line=False)
     return {_role("json", label): lines for label in labels} | {_role("array", label): array for label in labels}
 
 
 def _role(container: str, label: str) -> str:
+    """Return the name of a file format, such as `json, OAG v2`, or just `json` if there is no label."""
     return f"{container}, {label}" if label else container
 
 
@@ -57,9 +58,10 @@ ENTITY_FORMATS = {kind: _formats(read, f"OAG {kind}") for kind, read in entity_f
 
 
 def role_of(file: DumpFile, half: str) -> str | None:
-    """Return the file's role, or None if it belongs to the other half of OAG or to another source.
+    """Name the format and content of a JSON file, such as `json, OAG v2` or `array, OAG authors`.
 
-    Linking pairs belong to both halves.
+    Return None for a file that does not belong to `half`, which is `mag` or `aminer`.
+    Files of MAG–AMiner links belong to both.
     """
     head = "" if DOCUMENT.fullmatch(file.plain_name) else file.head()
     container = _container(file, head)
@@ -79,7 +81,7 @@ def role_of(file: DumpFile, half: str) -> str | None:
 
 
 def _container(file: DumpFile, head: str) -> str | None:
-    """Return `array` or `json` for the way that the file stores its records, or None if it is not JSON."""
+    """Return `array` for a JSON array, `json` for one record to a line, or None if the file is not JSON."""
     if head.lstrip()[:1] in ("", "<"):
         return None
     if _SPREAD_OUT.match(head) or re.fullmatch(r"\s*\[\s*\{[^\n]*\s*", head):
@@ -133,13 +135,13 @@ def _detect_release(record: JsonObject, container: str) -> str | None:
 
 
 def named_half(file: DumpFile) -> str | None:
-    """Return the half of OAG that the file's name starts with, or else that of the nearest folder that names one."""
+    """Return `mag` or `aminer` if the file's name, or else its nearest such folder's, starts with that word."""
     parts = (file.plain_name, *reversed(file.name.lower().split("/")))
     return next((match[1] for part in parts if (match := _HALF.match(part))), None)
 
 
 def _possible_halves(file: DumpFile, records: list[JsonObject], release: str) -> set[str]:
-    """Return the halves that a file may belong to.
+    """Return which of OAG's two sources, `mag` and `aminer`, a file may belong to.
 
     OAG's own file names say which. A renamed file with MAG's ids may be from MAG, or be AMiner's copy of those papers.
     """

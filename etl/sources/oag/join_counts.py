@@ -7,7 +7,10 @@ from pyspark.sql import functions as F
 
 
 def count_unmatched_ids(papers: DataFrame, entities: dict[str, DataFrame], half: str) -> Iterator[DataFrame]:
-    """Count the unmatched ids in one half of OAG. A venue or an author counts only if the paper omits its name."""
+    """Yield a `claim, unmatched, total` count for each kind of id (paper, venue, author) that OAG's files may lack.
+
+    `half` is `mag` or `aminer`. A venue or an author counts only if the paper omits its name.
+    """
     if "paper pairs" in entities:
         pairs, paper_ids = entities["paper pairs"].select(half), papers.select("source_id")
         yield _count_unmatched("linking pairs have no paper in the paper files", pairs, paper_ids)

@@ -39,9 +39,9 @@ def read(
     tables: ParsedDump | None = None,
     formats: dict[str, FileFormat] = file_types.PAPER_FORMATS,
 ) -> ParsedDump:
-    """Parse the files of one half of OAG, and join the entity files and linking pairs to the papers.
+    """Parse OAG's papers from `half` (`mag` or `aminer`), and join its authors, venues, affiliations and links to them.
 
-    `tables` is the result of reading MAG's own tables, if the dump has them. The pairs may refer to those papers too.
+    `tables` is the result of reading MAG's own tables, if the dump has them. The links may refer to those papers too.
     """
     entity_formats = dict(item for by_role in file_types.ENTITY_FORMATS.values() for item in by_role.items())
     has_entities = any(file.role in entity_formats for file in files)
@@ -72,9 +72,9 @@ def read(
 
 
 def _files_by_kind(files: Sequence[DumpFile]) -> dict[str, list[int]]:
-    """Return the indexes of the entity files and pair files, by kind.
+    """Return the indexes of OAG's files other than papers, by content, such as `authors` or `paper pairs`.
 
-    Pairs in a folder that `oag export` wrote are left out. They refer to the records that the export was built from.
+    Links in a folder that `oag export` wrote are left out. They refer to the records that the export was built from.
     """
     exports = {file.path.parent for file in files if file.plain_name.startswith("oag_papers")}
     kinds: dict[str, list[int]] = {}
@@ -86,7 +86,7 @@ def _files_by_kind(files: Sequence[DumpFile]) -> dict[str, list[int]]:
 
 
 def _mark_orphaned_pairs(pairs: DataFrame, papers: DataFrame, half: str, file: DumpFile) -> DataFrame:
-    """Mark the pairs whose paper is in none of the files. Raise if nearly all are, as when the releases differ."""
+    """Mark as `orphaned` the MAG–AMiner links whose paper is in no file. Raise if nearly all of them are."""
     ids = papers.where("source_id IS NOT NULL").select(F.col("source_id").alias("paper_id")).distinct()
     pairs = pairs.join(ids, F.col(half) == F.col("paper_id"), "left")
     total, matched = pairs.agg(F.count("*"), F.count("paper_id")).collect()[0]
@@ -99,7 +99,7 @@ def _mark_orphaned_pairs(pairs: DataFrame, papers: DataFrame, half: str, file: D
 
 
 def _complete_papers(papers: DataFrame, by_kind: dict[str, DataFrame], half: str) -> DataFrame:
-    """Complete the papers' venues and authors from the entity files, and add the `same_as` ids of the pairs."""
+    """Fill in papers from the files of venues, authors and affiliations, and put MAG–AMiner links in `same_as`."""
     links = {kind: _links_by_id(rows, half) for kind, rows in by_kind.items() if kind.endswith("pairs")}
     if "paper pairs" in links:
         papers = papers.join(links["paper pairs"], F.col("source_id") == F.col("own_id"), "left")
@@ -117,7 +117,7 @@ def _complete_papers(papers: DataFrame, by_kind: dict[str, DataFrame], half: str
 
 
 def _links_by_id(pairs: DataFrame, half: str) -> DataFrame:
-    """Return, for each id of this half (`own_id`), its matches in the other half as `source:source_id` (`links`)."""
+    """Return each id of the source `half` (`own_id`) with its matches in OAG's other source, as a list `links`."""
     other = "aminer" if half == "mag" else "mag"
     links = F.sort_array(F.collect_set(F.concat(F.lit(f"{other}:"), other))).alias("links")
     return pairs.groupBy(F.col(half).alias("own_id")).agg(links)
@@ -138,7 +138,10 @@ def _with_venues(papers: DataFrame, venues: DataFrame) -> DataFrame:
 
 
 def _complete_mentions(by_kind: dict[str, DataFrame], links: DataFrame | None, mentions: DataFrame) -> DataFrame:
-    """Complete the author mentions, and drop the mentions and affiliations that still have no name."""
+    """Fill in each author mention (`item`) from the files of authors, affiliations and MAG–AMiner author links.
+
+    Mentions and affiliations that still have no name are dropped.
+    """
     author = F.col("item")
     if "affiliations" in by_kind:
         mentions = _with_institutions(mentions, by_kind["affiliations"])
@@ -162,6 +165,7 @@ def _with_institutions(mentions: DataFrame, institutions: DataFrame) -> DataFram
     details = ("name", "country", "ror")
 
     def resolve(items: DataFrame) -> DataFrame:
+        """Fill in the missing name, country and ROR id of each affiliation (`item`), looking it up by its id."""
         item = F.col("item")
         for name in details:
             item = item.withField(name, F.coalesce(f"item.{name}", f"entity.{name}"))

@@ -49,7 +49,7 @@ _cached_keyword = TextCache(clean_text, 2**14)
 
 
 def parse_lines(file: DumpFile, read: Reader) -> Iterator[Entry]:
-    """Yield an entry for each line of a file. `read` converts one record."""
+    """Yield the dict that `read` makes of each line of a JSON lines file, or a reject if the line is bad."""
     with infrequent_gc():
         for number, line in file.lines():
             record = line.strip().strip(",")  # The citation network's v12 is one array, with a record on each line.
@@ -58,7 +58,7 @@ def parse_lines(file: DumpFile, read: Reader) -> Iterator[Entry]:
 
 
 def parse_array(file: DumpFile, read: Reader) -> Iterator[Entry]:
-    """Yield an entry for each object in a JSON array. `read` converts one record."""
+    """Yield the dict that `read` makes of each object in a JSON array, or a reject if the object is bad."""
     with infrequent_gc():
         for number, record in json_arrays.read_records(file):
             yield parse_or_reject(number, record, partial(_parse_and_read, read, record))
@@ -78,12 +78,12 @@ def parse_json(raw: str) -> JsonObject:
 
 
 def is_paper(record: JsonObject) -> bool:
-    """Return whether a record is a paper, rather than an author, a venue, an affiliation or a linking pair."""
+    """Return whether a record is a paper, rather than an author, a venue, an affiliation or a MAG–AMiner link."""
     return "title" in record or ENTITY_KEYS.isdisjoint(record)
 
 
 def parse_paper(record: JsonObject) -> Entry:
-    """Convert a record of any release to an entry."""
+    """Convert a JSON paper of any OAG or AMiner release to the columns of a record. Others become `not_a_paper`."""
     if not is_paper(record):
         return {"outcome": "not_a_paper"}
     paper: Entry = {"source_id": first_text(record, "id", "_id")}
@@ -242,10 +242,12 @@ def _fields(value: object) -> list[Entry]:
 
 
 def _keywords(value: object) -> list[str]:
+    """Return the distinct clean keywords in a list, or in text with semicolons between them."""
     return distinct([_cached_keyword[item] if type(item) is str else clean_text(item) for item in as_list(value, ";")])
 
 
 def _references(value: object) -> list[str]:
+    """Return the distinct ids of the cited papers in a list, or in text with semicolons between them."""
     cited = as_list(value, ";")
     is_clean = are_clean_words(cited) and len(set(cited)) == len(cited)
     return cited if is_clean else distinct(map(clean_scalar, cited))

@@ -17,7 +17,7 @@ def redundant_files(files: Sequence[DumpFile]) -> set[DumpFile]:
 
 
 def _redundant_partitions(files: Sequence[DumpFile]) -> set[DumpFile]:
-    """Return the redundant files among those in `updated_date=…` partitions.
+    """Return the files in `updated_date=…` folders whose day is also in the other copy, JSON or Parquet.
 
     The two formats divide a day's records into different files, so whole days are chosen. The newer copy is preferred,
     then the more complete one, then JSON.
@@ -29,6 +29,7 @@ def _redundant_partitions(files: Sequence[DumpFile]) -> set[DumpFile]:
             entities[_without_format(str(file.path.parent.parent))][_is_parquet(file)].append((match[2], file))
 
     def rank(copy: list[tuple[str, DumpFile]]) -> tuple[str, int, int]:
+        """Return `(latest day, number of days, number of files)` for one copy's `(day, file)`s. Higher is better."""
         days = {day for day, _ in copy}
         return max(days, default=""), len(days), len(copy)
 
@@ -41,7 +42,7 @@ def _redundant_partitions(files: Sequence[DumpFile]) -> set[DumpFile]:
 
 
 def _redundant_loose_files(files: Sequence[DumpFile]) -> set[DumpFile]:
-    """Return the redundant files outside the partitions.
+    """Return the files outside `updated_date=…` folders that only repeat another, such as a Parquet copy of JSON.
 
     Two files are copies if their paths differ only in the format. Lists of ids must also have the same size.
     """

@@ -31,7 +31,7 @@ def id_list_header(file: DumpFile) -> list[str]:
 
 
 def parse_id_list(file: DumpFile) -> Iterator[Entry]:
-    """Yield an entry for each row of a list of merged or deleted ids."""
+    """Yield a merge, a deletion or a reject for each row of OpenAlex's CSV list of merged or deleted ids."""
     header = id_list_header(file)
     for number, line in file.lines():
         if any(cells := _split_row(line)):
@@ -39,7 +39,7 @@ def parse_id_list(file: DumpFile) -> Iterator[Entry]:
 
 
 def _parse_id_row(header: list[str], cells: list[str]) -> Entry:
-    """Convert a row to an entry. A merged or deleted work never returns, so its tombstone has no version."""
+    """Parse one merged or deleted id. A work gets the outcome `deleted` with no version, so that it never returns."""
     if cells == header:
         return {"outcome": "not_a_paper"}
     if len(cells) != len(header):
@@ -87,13 +87,16 @@ def apply_merges(papers: DataFrame, redirects: DataFrame) -> DataFrame:
     absorbed = merged_works.groupBy(F.col("new").alias("source_id")).agg(all_old_ids)
 
     def current_id(old: Column) -> Column:
+        """Return the id that `old` was merged into, or `old` itself if it was not merged."""
         return F.coalesce(F.try_element_at("moved", old), old)
 
     def with_current_id(entity: Column) -> Column:
+        """Replace the merged `source_id` of an author, institution or venue. A placeholder id becomes null."""
         new = current_id(entity["source_id"])
         return entity.withField("source_id", F.when(~new.isin(*PLACEHOLDER_IDS), new))
 
     def rewrite_author(author: Column) -> Column:
+        """Replace the merged ids of an author and of the author's affiliations."""
         return with_current_id(author).withField("affiliations", F.transform(author["affiliations"], with_current_id))
 
     rewritten = {

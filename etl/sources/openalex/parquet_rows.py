@@ -29,12 +29,13 @@ def is_parquet(file: DumpFile) -> bool:
 
 
 def column_names(file: DumpFile) -> set[str]:
+    """Return the names of a Parquet file's top-level columns, in lower case."""
     with _open_parquet(file) as parquet:
         return {name.lower() for name in parquet.schema_arrow.names}
 
 
 def make_format(read: Callable[[JsonObject], Entry], unread: Collection[str] = ()) -> FileFormat:
-    """Return a format that converts each row with `read`, skipping the `unread` columns. `line` is the row's number."""
+    """Return a Parquet parser that converts each row with `read`, skipping the `unread` columns."""
     return FileFormat(partial(_parse, read, unread), count=_count_rows)
 
 
@@ -60,6 +61,7 @@ def _open_parquet(file: DumpFile) -> Iterator[pq.ParquetFile]:
 
 
 def _parse(read: Callable[[JsonObject], Entry], unread: Collection[str], file: DumpFile) -> Iterator[Entry]:
+    """Yield the dict that `read` makes of each Parquet row, or a reject. `line` is the row's number, from 1."""
     with _open_parquet(file) as parquet:
         schema = pa.schema(_with_json_types(field) for field in parquet.schema_arrow if field.name not in unread)
         batches = parquet.iter_batches(ROWS_PER_BATCH, columns=schema.names, use_threads=False)

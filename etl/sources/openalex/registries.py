@@ -9,7 +9,7 @@ from oag.etl.sources.openalex.works import PLACEHOLDER_IDS, short_id, venue_kind
 
 
 def parse_institution(record: JsonObject) -> Entry:
-    """Convert an institution to an entry of the registry of organisations."""
+    """Convert an OpenAlex institution to a row of the `organizations` table."""
     ids, geo = as_object(record.get("ids")), as_object(record.get("geo"))
     related = as_objects(record.get("associated_institutions"))
     translations = as_object(as_object(record.get("international")).get("display_name"))
@@ -32,7 +32,7 @@ def parse_institution(record: JsonObject) -> Entry:
 
 
 def parse_venue(record: JsonObject) -> Entry:
-    """Convert what OpenAlex calls a source to an entry of the registry of venues."""
+    """Convert an OpenAlex source (a journal, conference or repository) to a row of the `listed_venues` table."""
     return _id_and_name(record, "S") | {
         "aliases": _texts([record.get("abbreviated_title"), *as_list(record.get("alternate_titles"))]),
         "kind": venue_kind(record),
@@ -46,7 +46,7 @@ def _texts(value: object) -> list[str]:
 
 
 def _id_and_name(record: JsonObject, letter: str) -> Entry:
-    """Return the id, name and version of an entity whose id must start with `letter`."""
+    """Return the id, name and version of an institution or venue, whose id must start with `letter`."""
     source_id, name = short_id(record.get("id"), letter), clean_text(record.get("display_name"))
     if source_id is None or source_id[0] != letter:
         raise BadRecord("bad_id" if clean_scalar(record.get("id")) else "missing_id")

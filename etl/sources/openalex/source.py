@@ -57,7 +57,7 @@ WITH_XPAC = "xpac and core "
 
 
 def _formats(read: Callable[[JsonObject], Entry], prefix: str = "") -> dict[str, FileFormat]:
-    """Return the JSON and Parquet formats of one entity, by role."""
+    """Return the parsers for one kind of record, keyed `PREFIXlines`, `PREFIXpages` and `PREFIXparquet`."""
     parquet = parquet_rows.make_format(read, works.UNREAD_COLUMNS)
     return json_pages.make_formats(read, prefix) | {f"{prefix}parquet": parquet}
 
@@ -75,7 +75,10 @@ REGISTRY_FORMATS = {
 
 
 def role_of(file: DumpFile) -> str | None:
-    """Return the role of an OpenAlex file that oag reads, or None for any other file."""
+    """Name the content and format of an OpenAlex file, such as `source parquet`, or return None if oag skips it.
+
+    A file of works is named by its format alone: `lines`, `pages` or `parquet`.
+    """
     if parquet_rows.is_parquet(file):
         return _parquet_role(file)
     layout, head = json_pages.layout_of(file), file.head()
@@ -90,7 +93,7 @@ def role_of(file: DumpFile) -> str | None:
 
 
 def _parquet_role(file: DumpFile) -> str | None:
-    """Return the role of a Parquet file. In a snapshot the folder gives the entity, so no footer need be read."""
+    """Name a Parquet file's content, as `parquet` (works) or `concept parquet` etc., from its folder or its columns."""
     if (match := PARTITION.search(str(file.path))) and match[1] in _PARQUET_SIGNATURES:
         return f"{_PARQUET_SIGNATURES[match[1]][0]}parquet"
     names = parquet_rows.column_names(file)
@@ -99,7 +102,10 @@ def _parquet_role(file: DumpFile) -> str | None:
 
 
 def assign_roles(files: Sequence[DumpFile], settings: IngestSettings) -> list[DumpFile]:
-    """Clear the role of redundant copies, and mark the files of works if `is_xpac` works are to be included."""
+    """Return the files with their final `role` (format name), which is emptied for redundant copies to skip them.
+
+    With `include_xpac`, files of works get a role whose parser also keeps the works that are marked `is_xpac`.
+    """
     redundant = redundant_files([file for file in files if file.role])
     roles = {role: WITH_XPAC + role for role in WORK_FORMATS} if settings.include_xpac else {}
     return [replace(file, role="" if file in redundant else roles.get(file.role, file.role)) for file in files]

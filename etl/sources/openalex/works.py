@@ -38,15 +38,15 @@ _LINK = re.compile(r"(?i)[a-z]+://|www\.")
 
 
 def short_id(value: object, letter: str = "") -> str | None:
-    """Return an id without its URL, or None if it is invalid. A bare number gets `letter` as its prefix."""
+    """Return an OpenAlex id such as `W123` without its URL, or None if invalid. `letter` prefixes a bare number."""
     match = _ID.fullmatch(clean_scalar(value) or "")
     return (match[1].upper() or letter) + match[2] if match else None
 
 
 def parse_work(work: JsonObject, include_xpac: bool = False) -> Entry:
-    """Convert a work to an entry.
+    """Convert an OpenAlex work to the columns of a record.
 
-    A work that is not a paper, or is excluded, becomes a tombstone, so that its older versions are dropped too.
+    A work that is not a paper, or is excluded, keeps only its outcome, id and version, so older versions are dropped.
     """
     ids, biblio = as_object(work.get("ids")), as_object(work.get("biblio"))
     raw_id = clean_scalar(work.get("id")) or clean_scalar(ids.get("openalex"))
@@ -149,7 +149,10 @@ def _topic_hierarchy(topics: list[JsonObject]) -> list[Entry]:
 
 
 def parse_concept(record: JsonObject) -> Entry:
-    """Convert a concept's own record to an entry. Its parents are its ancestors one level up, null since 2026."""
+    """Parse an OpenAlex concept (a field of study) and its ancestors into nodes of the hierarchy of fields.
+
+    Its parents are its ancestors one level up. They are null since 2026.
+    """
     concept = _concept_node(record)
     if concept["source_id"] is None:
         raise BadRecord("missing_id")
@@ -209,6 +212,7 @@ def venue_kind(source: JsonObject) -> str | None:
 
 
 def _venue(source: JsonObject) -> Entry | None:
+    """Convert an OpenAlex source to a record's venue, with its id, name, kind and ISSNs. None if it has no name."""
     name = clean_text(source.get("display_name"))
     if name is None:
         return None
