@@ -91,7 +91,7 @@ def local_process(stage: str, arguments: list[str]) -> subprocess.CompletedProce
 
 
 def launch(stage: str, snapshot: str | None, *flags: str) -> str:
-    """Run one stage, and return the name of its snapshot. Turn a failure into a skip, a final failure or a retry."""
+    """Run `oag stage STAGE`, and return its snapshot's name. Raise so that Airflow skips, fails or retries the task."""
     if not setting("LAKE"):
         raise AirflowFailException("set OAG_LAKE in the environment of Airflow's workers")
     arguments = ["stage", stage, "--scheduled", "--lake", setting("LAKE"), *shlex.split(setting("FLAGS")), *flags]

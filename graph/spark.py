@@ -174,6 +174,7 @@ def _zip_package(folder: Path) -> Path:
 
 
 def spark_schema(schema: pa.Schema) -> StructType:
+    """Convert an Arrow schema to a Spark schema."""
     return from_arrow_schema(schema)
 
 

@@ -21,7 +21,7 @@ LOWER_IS_BETTER = ("loss", "rmse")
 
 @dataclass(frozen=True)
 class Metric:
-    """A metric that can be computed on any resample of its units."""
+    """A metric that can be recomputed on any resample of its *units*, such as test questions, for a bootstrap."""
 
     units: int
     """The number of units."""
@@ -30,7 +30,7 @@ class Metric:
 
     @property
     def value(self) -> float:
-        """The metric with each unit counted once, or NaN if there are no units."""
+        """The metric on the data as it is, without resampling, or NaN if there is no data."""
         return float(self.compute(np.ones(self.units))) if self.units else np.nan
 
     def interval(self) -> tuple[float, float]:
@@ -48,13 +48,13 @@ def ratio(numerators: ArrayLike, denominators: ArrayLike) -> Metric:
 
 
 def mean(values: Sequence[float] | Array, weights: Sequence[float] | None = None) -> Metric:
-    """Return the mean of the units' values as a metric, weighted if there are `weights`."""
+    """Return the mean of the values, weighted if there are `weights`, as a metric that can be bootstrapped."""
     factors = np.ones(len(values)) if weights is None else np.asarray(weights, float)
     return ratio(np.asarray(values, float) * factors, factors)
 
 
 def micro_f1_scores(correct: ArrayLike, predicted: ArrayLike, true: ArrayLike, prefix: str = "") -> dict[str, Metric]:
-    """Return micro-averaged F1, precision and recall, from each unit's counts of correct, predicted and true items."""
+    """Return micro-averaged F1, precision and recall, from per-example counts of correct, predicted and true items."""
     return {
         f"{prefix}f1": ratio(2 * np.asarray(correct, float), np.add(predicted, true, dtype=float)),
         f"{prefix}precision": ratio(correct, predicted),
@@ -63,15 +63,20 @@ def micro_f1_scores(correct: ArrayLike, predicted: ArrayLike, true: ArrayLike, p
 
 
 def macro_f1(size: int, correct: UnitLabels, predicted: UnitLabels, true: UnitLabels) -> Metric:
-    """Return the mean F1 of the classes that are predicted or true at least once, over `size` units."""
+    """Return the mean F1 of the classes that are predicted or true at least once, over `size` examples.
+
+    `correct`, `predicted` and `true` list pairs of an example's index and a class.
+    """
     classes = {name: i for i, name in enumerate(sorted({name for _, name in (*predicted, *true)}))}
 
     def to_arrays(labels: UnitLabels) -> Array:
+        """Convert (example, class name) pairs to two rows: the examples' indexes and the classes' numbers."""
         return np.array([(unit, classes[name]) for unit, name in labels], int).reshape(-1, 2).T
 
     arrays = to_arrays(correct), to_arrays([*predicted, *true])
 
     def compute(counts: Array) -> float:
+        """Return the macro F1 when each example is counted as many times as `counts` says."""
         # A class's F1 is 2 * correct / (predicted + true).
         hits, totals = (np.bincount(labels, counts[units], len(classes)) for units, labels in arrays)
         return float(np.mean(2 * hits[totals > 0] / totals[totals > 0])) if totals.any() else 0.0
@@ -84,6 +89,7 @@ def area_under_curve(scores: ArrayLike, labels: ArrayLike) -> Metric:
     ranks, positive = np.unique(np.asarray(scores), return_inverse=True)[1], np.asarray(labels, bool)
 
     def compute(counts: Array) -> float:
+        """Return the area when each example is counted as many times as `counts` says."""
         # The share of (positive, negative) pairs in which the positive scores higher. A tie counts as half.
         positives, negatives = (np.bincount(ranks, counts * side) for side in (positive, ~positive))
         pairs = positives.sum() * negatives.sum()

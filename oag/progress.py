@@ -40,6 +40,7 @@ def info(text: str) -> None:
 
 
 def format_duration(seconds: float) -> str:
+    """Format a duration as `45 s`, `12 min` or `2.5 h`."""
     if seconds >= 7_200:
         return f"{seconds / 3_600:,.1f} h"
     return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
@@ -83,6 +84,7 @@ def step(text: str) -> Iterator[None]:
     started, finished = time.monotonic(), threading.Event()
 
     def log_periodically() -> None:
+        """Log the step's elapsed time at growing intervals, until the step ends."""
         while not finished.wait(max(LOG_INTERVAL_SECONDS, (time.monotonic() - started) / 4)):
             info(f"  {text} ({format_duration(time.monotonic() - started)} so far)")
 
@@ -94,6 +96,7 @@ def step(text: str) -> Iterator[None]:
 
 
 def _shows_bars() -> bool:
+    """Return whether to draw progress bars: standard error is an interactive terminal, and logging is not silenced."""
     return _logger.isEnabledFor(logging.INFO) and sys.stderr.isatty() and _bars().console.is_interactive
 
 

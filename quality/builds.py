@@ -9,7 +9,7 @@ from oag.quality.comparison import Comparison
 
 @dataclass(frozen=True)
 class BuildSummary:
-    """A snapshot's profile, and the results of its ingest, link and merge stages."""
+    """A snapshot's statistics (`profile`), and the results of its ingest, link and merge stages, for the gates."""
 
     profile: Json
     ingest: Json
@@ -20,7 +20,7 @@ class BuildSummary:
 
     @property
     def sources(self) -> Json:
-        """The profile of each source that has papers in the snapshot."""
+        """The statistics, such as the number of records, of each source that has papers in the snapshot."""
         return dict(self.profile["sources"])
 
     @property
@@ -36,7 +36,7 @@ class BuildSummary:
 
     @property
     def comparable_audit(self) -> Json | None:
-        """The audit of the paper links, among only those sources that the parent had too."""
+        """The estimated precision and recall of the paper links, among only those sources that the parent had too."""
         audit: Json | None = self.link.get("earlier_audit", self.link["audit"])
         return audit
 
@@ -59,6 +59,7 @@ class Change:
 
     @property
     def common_sources(self) -> list[str]:
+        """The names of the sources that have papers in both snapshots, sorted."""
         return sorted(self.old.sources.keys() & self.new.sources.keys())
 
     @property
@@ -80,7 +81,7 @@ class Change:
         return self.taken_down(source, "records") + self.rows.absorbed.get(source, 0)
 
     def lost_records(self, source: str) -> int:
-        """Count the parent's records that are gone without a good reason.
+        """Count the source's records that are gone since the parent, except by a takedown or the source's own merging.
 
         The parent's count comes from its profile, because takedowns may have been purged from its tables since.
         """

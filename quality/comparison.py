@@ -44,7 +44,10 @@ class Counts(NamedTuple):
 
 
 class Fill(NamedTuple):
-    """How many papers have a value in one column."""
+    """How many papers have a value in one column, in the parent and now.
+
+    An *intact* paper is in both snapshots, has lost no record and has not merged.
+    """
 
     before: int
     """Intact papers that had a value in the parent."""
@@ -58,7 +61,10 @@ class Fill(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
-    """The counts that the gates compare. `fill` is keyed by column, and the others by source, or None for all."""
+    """The row counts of a snapshot and its parent that the gates compare.
+
+    `fill` is keyed by column. The other mappings are keyed by source, or by None for the whole graph.
+    """
 
     absorbed: Mapping[str, int]
     """Records that are gone because their source merged them into others."""
@@ -109,7 +115,7 @@ def compare(parent: Snapshot, snapshot: Snapshot, records: Mapping[str, Location
 
 
 def expected_fill(filled: int, rows: int, new: int) -> float:
-    """Return how many of `new` rows would have a value at the old fill rate, which is `filled / rows`."""
+    """Return how many of `new` rows would have a value at the old rate, `filled / rows`, or 0 if that rate is low."""
     return new * filled / rows if filled > SPARSE_FILL * rows else 0
 
 
@@ -120,7 +126,10 @@ def add_parent_views(db: DuckDBPyConnection, parent: Snapshot) -> None:
 
 
 def _count_both(db: DuckDBPyConnection, query: str) -> dict[Any, Counts]:
-    """Run a query for keys and counts on both snapshots. In the query, each table name starts with `{old}`."""
+    """Run a query for (key, count) on the parent and on the snapshot, and return both counts for each key.
+
+    In the query, each table name starts with `{old}`.
+    """
     before, now = (dict(db.execute(query.format(old=prefix)).fetchall()) for prefix in ("old_", ""))
     return {key: Counts(before.get(key, 0), now.get(key, 0)) for key in before | now}
 
@@ -160,7 +169,11 @@ def _count_replaced(db: DuckDBPyConnection) -> dict[str, int]:
 
 
 def _count_links(db: DuckDBPyConnection) -> dict[str, Counts]:
-    """Count each source's shared papers. Only sources in both snapshots count, so a dropped one excuses nothing."""
+    """Count the papers that each source shares with another source, in the parent and now.
+
+    Only sources in both snapshots count, so a dropped one excuses nothing. Papers that merged, lost a record or were
+    taken down are left out.
+    """
     db.execute("""
         CREATE TABLE common AS FROM old_sources INTERSECT SELECT source FROM paper_sources;
         CREATE TABLE ignored AS FROM excused UNION SELECT paper_id FROM gone SEMI JOIN common USING (source)
@@ -190,7 +203,7 @@ def _count_citations(db: DuckDBPyConnection, left_out: str) -> dict[str | None, 
 
 
 def _count_fill(db: DuckDBPyConnection) -> dict[str, Fill]:
-    """Count the values of each column.
+    """Count the papers that have a value in each column: in the parent, now, and as expected of the new papers.
 
     The expected fill is computed for each combination of sources, because sources differ in which columns they fill
     and in how fast they grow.

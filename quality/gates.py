@@ -33,7 +33,10 @@ def comparison_gates(change: Change, settings: CheckSettings) -> Iterator[Gate]:
 
 
 def _source_fill_gates(change: Change, settings: CheckSettings) -> Iterator[Gate]:
-    """Yield `fill.COLUMN.SOURCE`, which counts values in the parsed records, where no other source can hide a gap."""
+    """Yield the gates `fill.COLUMN.SOURCE`, which fail if too few of a source's records still have the column.
+
+    They count in the parsed records, where no other source can hide a gap.
+    """
     for source in change.common_sources:
         old, new = change.old.sources[source].get("fill"), change.new.sources[source].get("fill")
         if not old or not new or change.is_only_purged(source):
@@ -46,7 +49,7 @@ def _source_fill_gates(change: Change, settings: CheckSettings) -> Iterator[Gate
 
 
 def _merged_fill_gates(change: Change, settings: CheckSettings) -> Iterator[Gate]:
-    """Yield `fill.COLUMN`, which counts values in the merged papers."""
+    """Yield the gates `fill.COLUMN`, which fail if too few of the merged papers still have a value in the column."""
     before, now = change.old.organizations or 0, change.new.organizations or 0
     has_lost_registry = now < minimum_after_loss(before, settings.max_loss, tolerated=0)
     # Release 8b17508 guessed countries, and a lost registry already fails `loss.organizations`.
@@ -57,9 +60,10 @@ def _merged_fill_gates(change: Change, settings: CheckSettings) -> Iterator[Gate
 
 
 def _fill_gate(name: str, counted: str, fill: Fill, change: Change, settings: CheckSettings) -> Gate:
-    """Return a gate on the values that old rows lost, and on those that new rows lack.
+    """Return a gate that fails if old rows lost too many values of a column, or if new rows have too few.
 
-    Only losses are compared with the reference level. What new rows lack is compared with the previous month.
+    Losses are measured from the highest earlier count, and the new rows against the parent's rate. `counted` describes
+    the rows in the gate's message, as in "mag records have year".
     """
     claim = f"at least {{minimum}} {counted}, compared with {{level}} before (check.max_fill_fall)"
     gate = level_gate(name, claim, fill.kept, fill.before, change.old.retained, settings.max_fill_fall)
@@ -70,16 +74,19 @@ def _fill_gate(name: str, counted: str, fill: Fill, change: Change, settings: Ch
 
 
 def _link_gates(change: Change, settings: CheckSettings) -> Iterator[Gate]:
-    """Yield `links.SOURCE`. New records need not link, because the other sources may have stopped publishing."""
+    """Yield the gates `links.SOURCE`, which fail if a source shares too few papers with others, compared with before.
+
+    New records need not link, because the other sources may have stopped publishing.
+    """
     for source, (before, now) in sorted(change.rows.links.items()):
         claim = f"{source} shares at least {{minimum}} of {{level}} papers with other sources (check.max_link_fall)"
         yield level_gate(f"links.{source}", claim, now, before, change.old.retained, settings.max_link_fall)
 
 
 def _audit_gates(change: Change, settings: CheckSettings) -> Iterator[Gate]:
-    """Yield `audit.precision` and `audit.recall`.
+    """Yield `audit.precision` and `audit.recall`, which fail if the estimated quality of the paper links has fallen.
 
-    The audit uses a sample, so a fall counts only if its confidence interval is wholly below that of the best audit.
+    The estimate uses a sample, so a fall counts only if its confidence interval is wholly below the best earlier one.
     """
     old, new = change.old.link["audit"], change.new.comparable_audit
 
@@ -104,7 +111,10 @@ def _id_gates(change: Change, settings: CheckSettings) -> Iterator[Gate]:
     turnover = sum(size_changes.values()) / max(1, old.records)
 
     def id_gate(name: str, counted: str, changed: int, before: int, excusable: int) -> Gate:
-        """Raise the limit by the share by which the dumps changed in size, but by no more than `excusable` ids."""
+        """Return a gate that fails if too many of the parent's ids (`before`) have `changed`.
+
+        The limit rises by the share by which the dumps changed in size, but by no more than `excusable` ids.
+        """
         maximum = floor(max(TOLERATED_ROWS, settings.max_id_change * before + min(excusable, turnover * before)))
         claim = f"at most {maximum:,} of {before:,} {counted} (check.max_id_change)"
         return Gate(name, claim, changed, maximum=maximum)
@@ -132,7 +142,10 @@ def _id_gates(change: Change, settings: CheckSettings) -> Iterator[Gate]:
 
 
 def _cluster_gates(change: Change, settings: CheckSettings) -> Iterator[Gate]:
-    """Yield `cluster.TABLE.SOURCE`, which limits the growth of the source's largest paper and author."""
+    """Yield the gates `cluster.TABLE.SOURCE`, which detect over-merging.
+
+    Each limits the growth of the most records that one paper, or mentions that one author, has from the source.
+    """
     for source in change.common_sources:
         old, new = change.old.sources[source], change.new.sources[source]
         growth = settings.max_cluster_growth * max(1, new["records"] / old["records"])

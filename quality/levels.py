@@ -53,7 +53,7 @@ def level_gate(
     max_loss: float,
     tolerated: float = TOLERATED_ROWS,
 ) -> Gate:
-    """Return a gate that fails if `value` is too far below its reference level.
+    """Return a gate that fails if `value` is too far below its *reference level*, the highest count it has had.
 
     `before` is the parent's count, minus any rows that are allowed to go. `claim` is a format string with the fields
     `minimum` and `level`.
@@ -67,12 +67,15 @@ def level_gate(
 
 
 def with_monthly_limit(gate: Gate, monthly: Gate) -> Gate:
-    """Combine a level gate with a limit on this month's change. Return `monthly` only if it alone fails."""
+    """Choose which of two limits on one count to report: `gate`, unless only the month-on-month limit fails."""
     return monthly if monthly.is_too_low and not gate.is_too_low else gate
 
 
 def retained_shares(gates: Iterable[Gate], accepted: Collection[str]) -> dict[str, float]:
-    """Return the share of its level that each gate retained. An `accepted` gate is left out, which resets its level."""
+    """Return value / level for each gate that is below its highest earlier value (`level`), for the next build.
+
+    An `accepted` gate is left out, which resets its level.
+    """
     return {
         gate.name: gate.value / gate.level
         for gate in gates

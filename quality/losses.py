@@ -17,9 +17,10 @@ def loss_gates(change: Change, settings: CheckSettings) -> Iterator[Gate]:
     taken_down = new.link.get("taken_down", {})
 
     def loss_gate(unit: str, source: str | None, counts: Counts, excused: int = 0, is_total: bool = False) -> Gate:
-        """Return the gate `loss.UNIT[.SOURCE]`, which lets `excused` rows go.
+        """Return the gate `loss.UNIT[.SOURCE]`, which fails if a count falls too far, apart from `excused` rows.
 
-        A total of the whole graph (`is_total`) may never halve, however few rows that takes.
+        `unit` is what is counted, such as `records`. A total of the whole graph (`is_total`) may never halve, however
+        few rows that takes.
         """
         name, before = f"loss.{unit}" + (f".{source}" if source else ""), counts.before - excused
         claim = f"{source or 'the graph'} keeps at least {{minimum}} of its {{level}} {unit} (check.max_loss)"
@@ -70,7 +71,7 @@ def _keeps_enough_records(change: Change, settings: CheckSettings) -> bool:
 
 
 def _mention_counts(change: Change, source: str) -> tuple[Counts, int]:
-    """Return a source's mentions before and now, and how many of them takedowns excuse.
+    """Count the names in a source's author lists. Return (counts before and now, how many takedowns removed).
 
     Only the records that are in both snapshots count, unless the source has renumbered most of its records.
     """

@@ -64,9 +64,10 @@ _MEMBER_LABELS = {
 
 
 def audit_minimums(old: BuildSummary | None, new: BuildSummary, settings: CheckSettings) -> Iterator[Gate]:
-    """Yield minimums for an audit that has no predecessor, or that includes a new source.
+    """Yield gates that set fixed minimums on the estimated precision and recall of the paper links.
 
-    They apply to the upper end of the confidence interval, so that a small sample fails only on clear evidence.
+    They are for an estimate that has no predecessor, or that includes a new source. They apply to the upper end of the
+    confidence interval, so that a small sample fails only on clear evidence.
     """
     adds_source = old is None or bool(new.sources.keys() - old.sources.keys())
     audits = (old and old.link["audit"], new.comparable_audit, new.link["audit"])
@@ -109,9 +110,10 @@ def _overlap_gates(db: DuckDBPyConnection, sources: list[str], settings: CheckSe
 
 
 def _oversized_cluster_gates(db: DuckDBPyConnection, sources: list[str]) -> Iterator[Gate]:
-    """Yield `cluster.TABLE.SOURCE`, which limits the members of clusters that have many different titles or names.
+    """Yield the gates `cluster.TABLE.SOURCE`, which detect over-merging in a new source.
 
-    The size of a cluster alone shows nothing, because a source may be a list of one person's papers.
+    Each limits the records or mentions in papers or authors that have very many different titles or names. The size of
+    a cluster alone shows nothing, because a source may be a list of one person's papers.
     """
     for name, (rows, label) in _MEMBER_LABELS.items():
         kind = ENTITY_KINDS[name]

@@ -36,7 +36,7 @@ _OVERLAP = """
 
 
 def profile_snapshot(snapshot: Snapshot, records: Mapping[str, Location], scratch: Location) -> Json:
-    """Return the profile of a snapshot.
+    """Compute a snapshot's statistics: row counts, filled columns, overlap between sources, and papers by year.
 
     `records` has the parsed records of each source, if they are available. A source's fill rates are measured there,
     because in the merged papers another source could hide a gap.

@@ -43,7 +43,10 @@ def write_report(
 
 
 def _count_outcomes(ingest: Json, paper_formats: Json) -> dict[str, dict[str, int]]:
-    """Count each source's rows by outcome, in its files of papers only. MAG's other tables would dwarf those."""
+    """Count each source's input rows as accepted, rejected and so on.
+
+    Only its files of papers are counted, if it has any, because MAG's other tables would dwarf them.
+    """
     totals = {}
     for source, dump in ingest["sources"].items():
         files = [file for file in dump["files"] if file["as"] in paper_formats.get(source, ())] or dump["files"]

@@ -38,7 +38,7 @@ class _Connection(ConnectionWrapper):
 
 
 def validate(snapshot: Snapshot, checks: Sequence[Check], scratch: Path, gates: Sequence[Gate] = ()) -> list[Json]:
-    """Return one result for each check, in order. A check that could not be run has failed.
+    """Run the checks with Great Expectations, and return a result for each. One that could not be run has failed.
 
     `gates` supplies the values that the checks on `GATE_VALUES` read.
     """
@@ -66,7 +66,10 @@ def validate(snapshot: Snapshot, checks: Sequence[Check], scratch: Path, gates: 
 
 
 def _run_suite(batch: Any, expectations: Mapping[int, Expectation], result_format: Json) -> dict[int, Any]:
-    """Return the outcomes under the keys of their expectations. Great Expectations may reorder or omit outcomes."""
+    """Run the expectations on one table, and return each outcome under its expectation's key.
+
+    Great Expectations may reorder or omit outcomes, so each expectation is tagged with its key.
+    """
     tagged = [expectation.copy(update={"meta": {"index": index}}) for index, expectation in expectations.items()]
     outcomes = batch.validate(gx.ExpectationSuite("checks", tagged), result_format=result_format).results
     return {outcome.expectation_config.meta["index"]: outcome for outcome in outcomes if outcome.expectation_config}

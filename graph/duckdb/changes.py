@@ -19,6 +19,7 @@ def table_changes(old: Snapshot, new: Snapshot, scratch: Location, names: tuple[
 
 
 def _compare_table(db: DuckDBPyConnection, name: str, old: Snapshot, new: Snapshot) -> Json:
+    """Count one table's rows in both snapshots: `before`, `after`, `added`, `gone` and `edited`."""
     key, scans = ", ".join(TABLES[name].key), [parquet_sql(snapshot.table(name)) for snapshot in (old, new)]
     # A snapshot of release 8b17508 lacks some columns, so compare only those that both snapshots have.
     shared = set.intersection(*(set(db.sql(f"FROM {scan}").columns) for scan in scans)) - DERIVED_COLUMNS

@@ -64,6 +64,7 @@ def with_added_columns(db: DuckDBPyConnection, name: str, source: str | None) ->
 
 
 def _null_columns(columns: Sequence[Column]) -> list[str]:
+    """Return a SELECT expression for each column that fills it with nulls, such as `NULL::TEXT AS city`."""
     return [f"NULL::{'BIGINT' if column.type == LONG else 'TEXT'} AS {column.name}" for column in columns]
 
 

@@ -38,10 +38,10 @@ def text_digests_sql(papers: str) -> str:
 
 
 def exposed_texts_sql(current: str, earlier: str) -> str:
-    """Return a query for `family_id, exposure`, with a row for each text that also occurs in a more exposed split.
+    """Return a query for `family_id, exposure`, with a row for each text that is also in a split that models see more.
 
-    `exposure` is that of the most exposed copy. `current` names a table of this snapshot's text digests, and `earlier`
-    one with the columns of `EARLIER_TEXTS`.
+    `exposure` is the lowest among the text's copies: 1 for `train`, 2 for `valid`. `current` names a table of this
+    snapshot's hashed titles and abstracts, and `earlier` one with the columns of `EARLIER_TEXTS`.
     """
     return f"""
         SELECT family_id, min_exposure AS exposure FROM {current} JOIN (

@@ -80,7 +80,7 @@ def open_file(file: Path) -> Connection:
 
 
 def _upgrade_connection(db: Connection, about: pa.Table) -> Connection:
-    """If the file is of release 8b17508, add the newer tables, columns, views and macros, for this connection only."""
+    """Give a file from oag's first release the newer tables, columns, views and macros, for this connection only."""
     relations = _relations(db)
     if relations.keys() >= set(ADDED_TABLES):
         return db
@@ -100,6 +100,7 @@ def _open_read_only(file: Path) -> Connection:
 
 
 def _open_error(file: Location, error: Exception) -> InputError:
+    """Return the one-line error that tells the user why DuckDB could not open the file."""
     return InputError(f"{file} cannot be opened: {str(error).splitlines()[0]}")
 
 

@@ -24,7 +24,7 @@ GUIDE = Table(
 
 
 def guide_rows() -> pa.Table:
-    """Return a row for each macro, view, table and index."""
+    """Return the table `guide`: the kind, name, description and example of each macro, view, table and index."""
     rows = [("macro", f"{name}({m.parameters})", m.description, m.example) for name, m in MACROS.items()]
     for kind, items in (("view", VIEWS), ("table", {ABOUT.name: ABOUT} | TABLES | METRIC_TABLES), ("index", INDEXES)):
         rows += [(kind, name, item.description, f"FROM {name} LIMIT 10") for name, item in items.items()]

@@ -19,6 +19,7 @@ _UMLAUTS = {"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"}
 
 
 def _replace_letters_sql(text: str, spellings: dict[str, str]) -> str:
+    """Wrap the SQL expression `text` in calls that replace each letter by its spelling, such as `ß` by `ss`."""
     for letter, spelling in spellings.items():
         text = f"replace({text}, '{letter}', '{spelling}')"
     return text

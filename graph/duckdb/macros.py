@@ -51,7 +51,10 @@ def _ego_sql(kind: str, join_neighbours: str) -> str:
 
 
 def _has_initials_sql(name: str) -> str:
-    """Return a condition: each single letter in `_words` begins a word of the name that is not itself in `_words`."""
+    """Return an SQL condition that the `name` has a word for each initial in the search terms, the column `_words`.
+
+    A word that was searched for in full does not count, so `S Smith` does not match `John Smith`.
+    """
     return f"""list_has_all(
         [word[1] FOR word IN words_of({name}) IF strlen(word) = 1 OR NOT list_contains(_words, word)],
         [word FOR word IN _words IF strlen(word) = 1]

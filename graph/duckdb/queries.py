@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Query(NamedTuple):
-    """A view or an index."""
+    """The declaration of a view or an index table in `oag.duckdb`: its SQL, and the descriptions that users read."""
 
     description: str
     columns: dict[str, str]
@@ -18,7 +18,7 @@ class Query(NamedTuple):
 
 
 class Macro(NamedTuple):
-    """A scalar macro or a table macro."""
+    """The declaration of a scalar or table macro in `oag.duckdb`: its SQL, and the description that users read."""
 
     parameters: str
     description: str

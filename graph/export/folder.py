@@ -42,6 +42,7 @@ def export_folder(out: Path) -> Iterator[tuple[Path, Path]]:
 
 @contextmanager
 def _lock_folder(folder: Path) -> Iterator[None]:
+    """Lock the folder during the block, if its file system can. Raise `InputError` if another export has locked it."""
     handle = os.open(folder, os.O_RDONLY)
     try:
         with suppress(OSError):  # Some network file systems cannot lock a folder.

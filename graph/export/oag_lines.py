@@ -156,9 +156,10 @@ def write_oag(db: duckdb.DuckDBPyConnection, folder: Path) -> Json:
 
 
 def _assemble_records(db: duckdb.DuckDBPyConnection, key: str, inputs: dict[str, str], query: str) -> Iterator[str]:
-    """Yield the JSON lines of `query`, running it on one range of `key` at a time.
+    """Yield the JSON lines of `query`, running it on one range of the id column `key` at a time to limit memory.
 
-    The inputs are first stored in key order, so that each range reads only a small part of them.
+    `inputs` maps the name of each table that `query` reads to the SQL for its rows. They are first stored in key order,
+    so that each range reads only a small part of them.
     """
     for name, input_query in inputs.items():
         db.execute(f"CREATE TABLE unsorted AS {input_query}")
@@ -171,6 +172,7 @@ def _assemble_records(db: duckdb.DuckDBPyConnection, key: str, inputs: dict[str,
 
 
 def _fetch_lines(db: duckdb.DuckDBPyConnection, query: str) -> Iterator[str]:
+    """Run a query that has one column of text, and yield its values."""
     db.execute(query)
     while rows := db.fetchmany(1_000):
         yield from (line for (line,) in rows)

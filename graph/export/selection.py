@@ -22,9 +22,10 @@ MAX_SUGGESTIONS = 3
 
 @dataclass(frozen=True)
 class Selection:
-    """A paper is selected if it has one of the years, one of the venues and one of the fields, and meets all `where`.
+    """A filter on papers, from the flags `--years`, `--venue`, `--field` and `--where`.
 
-    An empty list sets no condition.
+    A paper is selected if it has one of the years, one of the venues and one of the fields, and meets all `where`. An
+    empty list sets no condition.
     """
 
     years: Sequence[str] = ()

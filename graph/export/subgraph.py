@@ -58,13 +58,16 @@ _SPECIAL_QUERIES = {
 
 
 def keep_all(db: duckdb.DuckDBPyConnection) -> None:
-    """Keep the whole snapshot."""
+    """Select the whole snapshot for export, by creating a view `kept_TABLE` of every row of each table."""
     for name in TABLES:
         db.execute(f"CREATE VIEW kept_{name} AS FROM {name}")
 
 
 def keep_chosen(db: duckdb.DuckDBPyConnection) -> None:
-    """Keep the papers in the table `chosen`, the entities that they refer to, and the rows that link only those."""
+    """Select a subgraph for export, by creating a table `kept_TABLE` for each table of the snapshot.
+
+    It has the papers in the table `chosen`, the entities that they refer to, and the rows that link only those.
+    """
     steps = dict(_STEPS)
     for kind in ENTITY_KINDS.values():
         steps.setdefault(f"ids_{kind.table.name}", _referenced_ids_sql(kind))
@@ -76,9 +79,10 @@ def keep_chosen(db: duckdb.DuckDBPyConnection) -> None:
 
 
 def _kept_rows_sql(table: Table) -> str:
-    """Return a query for the rows whose own id is kept or, in an edge table, whose required foreign keys all are.
+    """Return a query for the rows of one table that belong in an exported subset.
 
-    A table that refers to nothing in the graph, such as `rejects`, is empty in a subset.
+    An entity's row belongs if its id is in `ids_TABLE`, and an edge if all its required foreign keys are. A table that
+    refers to nothing in the graph, such as `rejects`, is empty in a subset.
     """
     keys = {column.name: column.references for column in table.columns if column.references and column.required}
     if table.name in TABLE_OF.values():

@@ -28,7 +28,7 @@ FileFingerprint = tuple[int, int, str]
 
 
 def file_fingerprint(file: Location) -> FileFingerprint:
-    """Return the file's fingerprint.
+    """Return (size, modification time in ns, version tag), which changes whenever the file is rewritten.
 
     The version tag is something that no rewrite preserves: a local file's change time and inode, or an object's ETag.
     So a `chmod` or a copy also gives a local file a new fingerprint.
@@ -42,7 +42,7 @@ def file_fingerprint(file: Location) -> FileFingerprint:
 
 
 def file_fingerprints(files: Collection[Location]) -> dict[str, FileFingerprint]:
-    """Return the fingerprint of each file, keyed by its path."""
+    """Return (size, modification time in ns, version tag) for each file, keyed by its path."""
     with ThreadPoolExecutor(REQUEST_THREADS) as pool:
         return dict(zip(map(str, files), pool.map(file_fingerprint, files), strict=True))
 
@@ -71,6 +71,7 @@ def content_digests(files: Collection[Location], cache: Location | None = None) 
 
 
 def _read_cache(cache: Location | None) -> dict[str, list]:
+    """Return the cached `{path: [size, time, version tag, digest]}`, or nothing if the file is missing or damaged."""
     with suppress(InputError):  # If the cache is damaged, the files are simply hashed again.
         return dict(((cache and read_manifest(cache)) or {}).get("files", {}))
     return {}

@@ -21,7 +21,7 @@ HASHING_THREADS = 8
 
 
 def write_inventory(folder: Location, only: Collection[str] | None = None) -> None:
-    """Write the inventory of the folder's files, or of those that `only` names.
+    """Write `_files.json`, with the size and SHA-256 of each file in the folder, or of those that `only` names.
 
     Local files are also flushed to disk, so that a power cut cannot leave a later manifest without its data.
     """
@@ -33,7 +33,7 @@ def write_inventory(folder: Location, only: Collection[str] | None = None) -> No
 
 
 def check_inventory(folder: Location) -> list[str]:
-    """Return a message for each way in which the folder differs from its inventory."""
+    """Compare the folder with the checksums in its `_files.json`. Return a message for each difference."""
     try:
         inventory = read_manifest(folder / INVENTORY)
     except InputError as error:
@@ -75,6 +75,7 @@ def file_sha256(file: Location) -> str:
 
 
 def _flush(file: Location) -> None:
+    """Force a local file's content to disk with `fsync`. Do nothing for a remote file."""
     if isinstance(file, Path):
         with file.open("rb") as stream:
             os.fsync(stream.fileno())

@@ -104,6 +104,7 @@ class Snapshot:
 
     @property
     def report(self) -> Location:
+        """The HTML report that the check stage writes."""
         return self.path / "report.html"
 
     @property
@@ -128,6 +129,7 @@ class Snapshot:
 
     @property
     def table_bytes(self) -> int:
+        """The total size of the tables' Parquet files, in bytes."""
         return sum(file.stat().st_size for file in self.table_files)
 
     def table(self, name: str) -> Location:
@@ -216,7 +218,7 @@ class Lake:
         return names
 
     def kept_lineage(self, name: str | None = None) -> list[Snapshot]:
-        """Return the snapshots of `lineage` that `oag gc` has not removed."""
+        """Return a snapshot (by default the current one) and its ancestors, except those that `oag gc` removed."""
         return [snapshot for snapshot in map(self.snapshot, self.lineage(name)) if not snapshot.is_collected]
 
     def withdrawal_file(self, name: str) -> Location:
@@ -241,6 +243,7 @@ class Lake:
         return snapshot
 
     def _new_lock(self, scope: str) -> WriteLock:
+        """Return a lock that is not yet taken: a file lock for a local lake, or an expiring lease for a remote one."""
         return FileLock(self.root, scope) if isinstance(self.root, Path) else Lease(self.root, scope)
 
     @contextmanager

@@ -72,7 +72,7 @@ class Lease(WriteLock):
             raise OagError(f"the lease on {self._root} was lost, so another writer may have it: run this again")
 
     def holder(self) -> str | None:
-        """Describe the holder. This relies on the local clock, so use it only for display."""
+        """Describe the process that has the lease, or return None. This uses the local clock, so is for display."""
         for file in self._folder.glob(f"*.{HEARTBEAT}"):
             with suppress(FileNotFoundError):
                 if time.time() - file.stat().st_mtime_ns / 1e9 < self._seconds and _is_alive(file.stem) is not False:
@@ -117,7 +117,10 @@ class Lease(WriteLock):
             time.sleep(random.uniform(0.2, 1) * min(2, self._seconds / RENEWALS_PER_LEASE))
 
     def _evict_dead_writers(self) -> dict[str, int | None]:
-        """Remove the files of dead writers. Return each other writer's heartbeat time, or None if it has none yet."""
+        """Delete the lease files of writers that have died or timed out, and return the other writers that remain.
+
+        The result maps each one's id to the time of its last renewal, or to None if it is still acquiring the lease.
+        """
         if not (times := self._file_times()).get((self._id, CLAIM)):
             raise OSError(f"{self._folder} does not list a file that was just written, so it cannot be used for locks")
         cutoff = times[self._id, CLAIM] - self._seconds * 1e9
@@ -153,6 +156,7 @@ class Lease(WriteLock):
         return "another process"
 
     def _file(self, writer_id: str, kind: str) -> Location:
+        """Return the path of a writer's claim file or heartbeat file, as `kind` says."""
         return self._folder / f"{writer_id}.{kind}"
 
     def _write(self, kind: str) -> None:
@@ -161,6 +165,7 @@ class Lease(WriteLock):
             stream.write(describe_process(self._snapshot).encode())
 
     def _remove_files(self, writer_id: str) -> None:
+        """Delete a writer's claim, heartbeat and liveness files, which ends its lease."""
         for kind in (CLAIM, HEARTBEAT):
             self._file(writer_id, kind).unlink(missing_ok=True)
         with suppress(OSError):

@@ -56,6 +56,7 @@ class Remote:
 
     @property
     def store(self) -> "FileSystem":
+        """The pyarrow file system of this path's bucket or name node."""
         return file_system(self.scheme, self.host)
 
     @property
@@ -130,9 +131,11 @@ class Remote:
                 raise
 
     def _file_type(self) -> str:
+        """Ask the store what is at this path: `File`, `Directory` or `NotFound`."""
         return str(self.store.get_file_info(self.key).type.name)
 
     def _list(self, recursive: bool) -> Iterator["Remote"]:
+        """Yield the files and folders under this path. Each file carries its size and time from the listing."""
         from pyarrow.fs import FileSelector
 
         for info in self.store.get_file_info(FileSelector(self.key, allow_not_found=True, recursive=recursive)):
@@ -144,12 +147,15 @@ Location = Path | Remote
 
 
 def _stat(info: "FileInfo") -> Stat:
-    """Round the time down to whole seconds, since a store may give finer times in a listing than for one file."""
+    """Return a remote file's size and modification time, from pyarrow's `FileInfo`.
+
+    The time is rounded down to whole seconds, since a store may give finer times in a listing than for one file.
+    """
     return Stat(info.size or 0, (info.mtime_ns or 0) // 10**9 * 10**9)
 
 
 def locate(path: str | os.PathLike[str] | Remote) -> Location:
-    """Parse a path or a URI that a user gave."""
+    """Turn a user's path or URI into a local `Path`, or into a `Remote` for S3 or HDFS."""
     if isinstance(path, Remote):
         return path
     text = os.fspath(path)

@@ -43,7 +43,10 @@ def snapshots_read(lake: Lake, model: Json) -> list[str]:
 
 
 def model_for_snapshot(lake: Lake, snapshot: str) -> Json | None:
-    """Return the last model that was promoted on the snapshot, or else on its nearest ancestor that has one."""
+    """Return the manifest of the model that goes with a snapshot, or None.
+
+    That is the last model that was trained on it and made current, or else that of its nearest ancestor that has one.
+    """
     lineage = lake.lineage(snapshot)
     newest_first = filter(None, [current_model(lake), *reversed(finished_models(lake))])
     promoted = [model for model in newest_first if trained_on(model) in lineage and model.get("promoted", True)]

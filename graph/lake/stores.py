@@ -17,6 +17,7 @@ def s3_endpoint() -> str | None:
 
 
 def s3_region() -> str | None:
+    """Return the AWS region that the environment names, if any."""
     return os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
 
 

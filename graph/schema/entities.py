@@ -33,12 +33,15 @@ class EntityKind:
 
     @property
     def member_table(self) -> str:
-        """The table that has a row, with a `source` and the entity's id, for each member that a source contributes."""
+        """The table that maps source data to this kind's ids: `mentions` for authors, and otherwise `KIND_sources`."""
         return "mentions" if self.members == "mentions" else f"{self.name}_sources"
 
     @property
     def is_linked_by_name(self) -> bool:
-        """Whether the kind has a `KIND_names` table, and can be written as `text:NAME` in a correction."""
+        """Whether entities of this kind are clusters of names, as venues and institutions are.
+
+        Such a kind has a `KIND_names` table, and can be written as `text:NAME` in a correction.
+        """
         return self.members == "names"
 
 

@@ -34,10 +34,12 @@ TEXT, INT, LONG = pa.string(), pa.int32(), pa.int64()
 
 
 def _id_column(name: str, description: str) -> Column:
+    """Declare a required column of stable ids, from 1 to `MAX_ID`."""
     return Column(name, LONG, description, required=True, between=(1, MAX_ID))
 
 
 def _foreign_key(name: str, table: str, description: str, required: bool = True) -> Column:
+    """Declare a column of ids that refer to rows of `table`."""
     return Column(name, LONG, description, required=required, references=table)
 
 

@@ -41,7 +41,10 @@ def write_ego_networks(
     row_counts = dict(networks.select("split").with_columns(n="1").totals("split"))
 
     def write_split(split: str) -> int:
-        """Shuffle the split reproducibly: a hash of the paper's id decides its file, and its position in that file."""
+        """Write one split's shard files in a reproducible random order, and return the number of rows.
+
+        A hash of the paper's id decides its file, and its position in that file.
+        """
         n_files = max(1, ceil(row_counts.get(split, 0) / settings.rows))
         rows = networks.where(f"split = '{split}'").with_columns(sort_key="xxh64(paper_id::TEXT, xxh64('shuffle'))")
         by_file = rows.routed(lambda batch: batch["sort_key"].to_numpy() % n_files, n_files)
@@ -53,9 +56,10 @@ def write_ego_networks(
 
 
 def ego_networks(tables: dict[str, Stored], min_papers: int, chosen: Flow | None) -> Flow:
-    """Return one row for each family that has a *prolific* author, which is one with at least `min_papers` papers.
+    """Build the rows of the shards: each family's main paper with its neighbours, such as its venue and authors.
 
-    The columns are those of `SHARD`, and `split`.
+    Authors with fewer than `min_papers` papers are left out, and so is a paper that then has no author. If `chosen` is
+    given, only its paper ids are used. The columns are those of `SHARD`, and `split`.
     """
     prolific = tables["authors"].select("author_id", "name", "n_papers").where(f"n_papers >= {min_papers}")
     authorships = tables["authorships"].joined(prolific.drop("n_papers"), "author_id")

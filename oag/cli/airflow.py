@@ -16,6 +16,7 @@ def register(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Start a local Airflow whose tasks build the lake with these flags, and keep it running until Ctrl-C."""
     from oag.pipeline.local_airflow import serve_airflow
 
     if not 0 < args.port < 2**16:

@@ -78,6 +78,7 @@ def _parse_options(args: argparse.Namespace) -> dict[str, str]:
 
 
 def _open_set(path: str) -> "BenchmarkSet":
+    """Open the benchmark set in the folder that the user named."""
     from oag.benchmarks.sets import BenchmarkSet
 
     return BenchmarkSet(locate(path))
@@ -157,6 +158,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _print_result(result: Json, output_format: str) -> None:
+    """Print a benchmark result as JSON, or as a line for each metric with its 95% confidence interval."""
     if output_format == "json":
         print(json.dumps(result))
         return

@@ -22,6 +22,7 @@ def register(commands: Commands) -> None:
 
 
 def run_corrections(args: argparse.Namespace) -> None:
+    """Print the corrections that the next build would inherit, or with `--snapshot` those of that snapshot."""
     from oag.etl.corrections.lines import HEADER
     from oag.etl.corrections.stored import inherited_corrections
 
@@ -32,6 +33,7 @@ def run_corrections(args: argparse.Namespace) -> None:
 
 
 def run_takedowns(args: argparse.Namespace) -> None:
+    """Print each takedown with the lake's folders that may still contain its data, and advise how to purge them."""
     from oag.pipeline import remains
 
     lake = Lake.at(args.lake)

@@ -33,6 +33,7 @@ def register(commands: Commands) -> None:
 
 
 def run_synth(args: argparse.Namespace) -> None:
+    """Write synthetic MAG, AMiner and DBLP dumps of `--papers` papers to `--out`."""
     if not 1 <= args.papers <= MAX_PAPERS:
         raise InputError(f"--papers must be from 1 to {MAX_PAPERS:,}")
     _write_synthetic_dumps(parse_out_folder(args.out), args.papers, args.seed)
@@ -47,6 +48,7 @@ def _write_synthetic_dumps(folder: Location, papers: int, seed: int) -> None:
 
 
 def run_demo(args: argparse.Namespace) -> None:
+    """Write synthetic dumps into the lake, run every stage on them, and print a summary and commands to try next."""
     from oag.pipeline.runner import run_stages
     from oag.pipeline.stages import STAGES
 

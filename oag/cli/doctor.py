@@ -31,6 +31,7 @@ def register(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Check the packages, Java, memory, disk, GPU and Airflow. Print a line for each check, and fail if any did."""
     from oag.doctor.packages import check_packages
     from oag.doctor.timeouts import check_timeouts
 
@@ -44,10 +45,12 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _check_oag() -> Check:
+    """Report the versions of oag, its lake format and Python, as a check that always passes."""
     return "oag", True, f"{version('oag')}, for lakes up to format {FORMAT}, on Python {platform.python_version()}"
 
 
 def _check_java() -> Check:
+    """Check that Java 17 or 21 starts. A problem counts as a failure only if PySpark is installed."""
     program = Path(home, "bin", "java") if (home := os.environ.get("JAVA_HOME")) else "java"
     failure = False if find_spec("pyspark") else None  # Without the extra `build`, Java is optional.
     try:
@@ -71,6 +74,7 @@ def _check_memory(heap: str) -> Check:
 
 
 def _check_lake(lake: Lake) -> Iterator[Check]:
+    """Yield checks that a local lake's disk has 1 GiB free, and that any current snapshot is still published."""
     if (free := free_disk(lake.root)) is not None:
         detail = f"{format_size(free)} free at {lake.root}; `oag plan` estimates what a run needs"
         yield "disk", free >= MIN_FREE_DISK, detail
@@ -82,6 +86,7 @@ def _check_lake(lake: Lake) -> Iterator[Check]:
 
 
 def _check_gpu() -> Check:
+    """Report the GPUs that torch can use. Having none is not a failure."""
     if find_spec("torch") is None:
         return "GPU", None, "not checked, since torch is not installed"
     import torch

@@ -15,6 +15,7 @@ def register(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Print how one entity was linked or, for two ids, why they were or were not merged."""
     from oag.query.explain.entity import explain_entity
     from oag.query.explain.evidence import EvidenceReader
     from oag.query.explain.pair import explain_pair

@@ -33,6 +33,7 @@ def _parse_megabytes(size: str) -> int:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Export the snapshot, or the papers that the flags select, to `--out`, and print the row counts."""
     from oag.graph.export.selection import Selection
     from oag.graph.export.snapshot import export_snapshot
 

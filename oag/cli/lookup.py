@@ -26,6 +26,7 @@ def register(commands: Commands) -> None:
 
 
 def run_show(args: argparse.Namespace) -> None:
+    """Print a summary of the paper, author, venue, institution or field that has the given id."""
     from oag.query.show import summarise_entity
 
     with database_from_args(args) as db:
@@ -57,6 +58,7 @@ def _format_list_item(row: dict[str, Any]) -> str:
 
 
 def run_match(args: argparse.Namespace) -> None:
+    """Print the snapshot's matching paper for each reference in the user's file, and log how many matched."""
     from oag.query.match.files import read_references
     from oag.query.match.matching import Match, match_references
 
@@ -65,6 +67,7 @@ def run_match(args: argparse.Namespace) -> None:
     outcomes = Counter[str]()
 
     def count_outcome(match: Match) -> Match:
+        """Count the match as `matched` or under its reason for failing, and return it unchanged."""
         outcomes["matched" if match.paper_id else match.reason.partition(":")[0]] += 1
         return match
 

@@ -38,6 +38,7 @@ def register(commands: Commands) -> None:
 
 
 def run_accept(args: argparse.Namespace) -> None:
+    """Record that the user accepts a refused snapshot's failed gates, so that building it again passes them."""
     from oag.pipeline.failures import accept_gates
 
     if not args.reason.strip():
@@ -50,6 +51,7 @@ def run_accept(args: argparse.Namespace) -> None:
 
 
 def run_rollback(args: argparse.Namespace) -> None:
+    """Make an earlier snapshot and its model current, after purging later takedowns from it. Print its name."""
     from oag.etl.corrections.stored import load_corrections
     from oag.pipeline.purge import purge_for_rollback
     from oag.pipeline.remains import takedowns_in_force, warn_of_remains
@@ -74,6 +76,7 @@ def run_rollback(args: argparse.Namespace) -> None:
 
 
 def run_verify(args: argparse.Namespace) -> None:
+    """Check snapshots and their shards, models and benchmark sets against their checksums. Fail if any is damaged."""
     from oag.graph.lake.verify import verify_snapshot
 
     lake, damaged = Lake.at(args.lake), 0
@@ -93,6 +96,7 @@ def run_verify(args: argparse.Namespace) -> None:
 
 
 def run_gc(args: argparse.Namespace) -> None:
+    """Delete the folders that the lake no longer needs, and purge taken-down data. `--dry-run` only lists them."""
     from oag.pipeline.gc import find_garbage, needed_snapshots
     from oag.pipeline.purge import find_purgeable, purge
     from oag.pipeline.remains import warn_of_remains

@@ -48,6 +48,7 @@ def add_snapshot_flag(parser: argparse.ArgumentParser, text: str = SNAPSHOT_HELP
 
 
 def add_settings_flags(parser: argparse.ArgumentParser) -> None:
+    """Add `--config FILE` and `--set KEY=VALUE`."""
     parser.add_argument("--config", metavar="FILE", help="a TOML file of settings")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="one setting; may repeat")
 

@@ -19,6 +19,7 @@ def register(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Sample the dumps, and print their sizes and the estimated time, disk and memory of a build."""
     from oag.etl.ingest import plan
     from oag.etl.ingest.dumps import find_dumps
     from oag.pipeline.runs import with_deliveries

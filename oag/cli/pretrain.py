@@ -36,6 +36,10 @@ def register(commands: Commands) -> None:
 
 
 def run_shards(args: argparse.Namespace) -> None:
+    """Write a snapshot's training shards, and print their folder.
+
+    With no `--out` and no subset, this runs the lake's `shards` stage. Otherwise it writes a separate folder.
+    """
     from oag.graph.export.selection import Selection
     from oag.graph.spark import start_spark, stop_spark
     from oag.pipeline.runs import PARQUET_COMPRESSION
@@ -70,6 +74,7 @@ def run_shards(args: argparse.Namespace) -> None:
 
 
 def run_pretrain(args: argparse.Namespace) -> None:
+    """Pre-train OAG-BERT in the lake or into `--out`, or with `--join` take part in another machine's run."""
     if args.join is not None:
         from oag.training.pretrain.launcher import join_run
 

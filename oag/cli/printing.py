@@ -43,7 +43,7 @@ def _write_csv(columns: Sequence[str], rows: Rows) -> None:
 
 
 def _csv_cell(value: object) -> object:
-    """Write nested values as JSON, and escape text that a spreadsheet would run as a formula."""
+    """Return a value for a CSV cell: lists, dicts and Booleans as JSON, and text that looks like a formula escaped."""
     if isinstance(value, list | dict | bool):
         return as_json(value)
     return escape_formula(value) if isinstance(value, str) else value

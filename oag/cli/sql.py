@@ -50,6 +50,7 @@ def _is_file_name(query: str) -> bool:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Run the user's SQL on the snapshot, and print each result as a table, or the last one as CSV or JSON."""
     import duckdb
 
     text = _read_query(args)

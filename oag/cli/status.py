@@ -25,6 +25,7 @@ def register(commands: Commands) -> None:
 
 
 def run_status(args: argparse.Namespace) -> None:
+    """Print the lake's current snapshot and model, its running writers, its last run and all published snapshots."""
     from oag.pipeline.failures import refused_dumps_file
     from oag.pipeline.runs import unfinished_run_name
 
@@ -82,6 +83,7 @@ def _snapshot_status(lake: Lake, snapshot: Snapshot) -> Json:
 
 
 def _format_status(state: Json) -> Iterator[str]:
+    """Yield the lines of text that `oag status` prints for the lake's state."""
     yield f"snapshot  {state['current'] or 'none is published'}"
     yield f"model     {state['model'] or 'none'}"
     yield from (f"running   {scope}: {writer}" for scope, writer in state["writers"].items())
@@ -110,6 +112,7 @@ def _format_status(state: Json) -> Iterator[str]:
 
 
 def run_diff(args: argparse.Namespace) -> None:
+    """Print how many rows of each table, and records of each source, differ between two snapshots."""
     from oag.graph.duckdb.changes import source_changes, table_changes
 
     lake = Lake.at(args.lake)

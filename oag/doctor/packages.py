@@ -18,7 +18,7 @@ MAIN_PACKAGES = {
 
 
 def check_packages() -> Iterator[Check]:
-    """Yield a check for the base install, which is shown as `querying`, and one for each extra."""
+    """Check the versions of the installed packages: once for the base install (`querying`), and once for each extra."""
     checked: set[Requirement] = set()
     for extra, main_packages in MAIN_PACKAGES.items():
         needed = _requirements(extra) - checked  # One extra can include another.
@@ -37,6 +37,11 @@ def _requirements(extra: str) -> set[Requirement]:
 
 
 def _check_extra(extra: str, main_packages: tuple[str, ...], needed: set[Requirement]) -> Check:
+    """Check that the packages of one extra are in their `needed` version ranges.
+
+    The result is (name, passed, detail). `passed` is None if the extra is not installed, or if it is `airflow` and has
+    some other version of Airflow 3.
+    """
     if extra and (absent := [name for name in main_packages if not _installed_version(name)]):
         return extra, None, f"{absent[0]} is not installed: it comes with the extra `{extra}`"
     problems = "; ".join(sorted(filter(None, map(_version_problem, needed))))
@@ -48,6 +53,7 @@ def _check_extra(extra: str, main_packages: tuple[str, ...], needed: set[Require
 
 
 def _version_problem(needed: Requirement) -> str | None:
+    """Return a message if the package is missing or outside its required version range, and otherwise None."""
     installed = _installed_version(needed.name)
     if installed and needed.specifier.contains(installed, prereleases=True):
         return None

@@ -63,7 +63,7 @@ def timeout_problems(settings: AirflowSettings, task_seconds: int) -> Iterator[C
 
 
 def _queue_problems(settings: AirflowSettings) -> Iterator[Check]:
-    """Yield the settings that would fail a task while it waits for a worker."""
+    """Yield a failed check for each Airflow setting that would end a task while it waits for a worker."""
     if settings.queue_seconds < QUEUE_SECONDS:
         cause = f"at {settings.queue_seconds:.0f}, training fails while it waits for a worker"
         yield "tasks", False, f"set [scheduler] task_queued_timeout = {QUEUE_SECONDS} in Airflow: {cause}"
@@ -74,7 +74,7 @@ def _queue_problems(settings: AirflowSettings) -> Iterator[Check]:
 
 
 def _broker_problems(settings: AirflowSettings, task_seconds: int) -> Iterator[Check]:
-    """Yield the settings with which Celery's message broker would take a long task for a lost one."""
+    """Yield a check, with the fix, for each setting by which Celery's broker would take a long task for a lost one."""
     visibility = settings.visibility_seconds or 24 * HOUR  # The default of Airflow's Celery provider.
     if settings.broker in ("redis", "rediss", "sentinel") and visibility < task_seconds:
         setting = f"[celery_broker_transport_options] visibility_timeout = {task_seconds + HOUR}"
@@ -97,7 +97,7 @@ def _longest_task_seconds() -> int:
 
 
 def _airflow_is_configured() -> bool:
-    """Look for a configuration without importing Airflow, which would create its home folder."""
+    """Return whether `airflow.cfg` or an `AIRFLOW__` variable exists. Importing Airflow would create its home."""
     file = os.environ.get("AIRFLOW_CONFIG") or Path(os.environ.get("AIRFLOW_HOME") or "~/airflow", "airflow.cfg")
     return Path(file).expanduser().is_file() or any(name.startswith("AIRFLOW__") for name in os.environ)
 
@@ -110,6 +110,7 @@ def _find_airflow_python() -> str | None:
 
 
 def _read_settings(python: str) -> AirflowSettings:
+    """Read Airflow's time-out settings, by running `airflow_settings.py` with Airflow's own `python`."""
     script = Path(__file__).with_name("airflow_settings.py")
     process = subprocess.run([python, script], capture_output=True, text=True, errors="replace")
     if process.returncode:

@@ -61,7 +61,7 @@ class BuildContext:
 def apply_corrections(
     build: BuildContext, corrections: Sequence[Correction], folder: Location, show_names: bool
 ) -> tuple[list[Correction], Json]:
-    """Apply the takedowns to the records. Return the pairs for the linker, and counts of what was taken down.
+    """Apply the takedowns to the records. Return the `same` and `different` lines for the linker, and removal counts.
 
     `folder` receives the records that the takedowns changed, and the corrections and resolved mentions for the snapshot
     to store. Unless `show_names` is true, the log does not name what was removed.
@@ -102,13 +102,16 @@ def apply_corrections(
 
 
 def _with_since(line: Correction, build: BuildContext) -> Correction:
-    """Fill in the snapshot that first applied a line. Release 8b17508 did not store it, so its lines get the parent."""
+    """Return the correction with `since` set to the name of the snapshot that first applied it.
+
+    Release 8b17508 did not store that name, so its corrections get the parent's.
+    """
     first = build.snapshot if line.new or not build.parent else build.parent
     return replace(line, since=line.since or first.name)
 
 
 def _has_changed(before: Correction, after: Correction) -> bool:
-    """Whether a takedown is applied for the first time, or has other members or exemptions than it had."""
+    """Whether a takedown is new, or now removes or exempts other records or names than it did before."""
     if before.new or _is_unresolved(before):
         return True
     old, new = before.fingerprint, after.fingerprint
@@ -116,14 +119,14 @@ def _has_changed(before: Correction, after: Correction) -> bool:
 
 
 def _is_unresolved(line: Correction) -> bool:
-    """Whether the line is a `remove` line whose subject no build has looked up yet."""
+    """Whether the correction is a `remove` whose paper, person, venue or institution no build has looked up yet."""
     return line.action == "remove" and line.fingerprint is None
 
 
 def _refuse_unknown_sides(corrections: Sequence[Correction], in_dumps: set[KindAndSide], build: BuildContext) -> None:
-    """Raise `InputError` if a side of a new line names nothing, so that a mistyped id does not go unnoticed.
+    """Raise `InputError` if a new correction names something that does not exist, as a mistyped id does.
 
-    Old lines are not checked, because their records may have left the dumps.
+    Old corrections are not checked, because their records may have left the dumps.
     """
     old_lines, lookups = [line for line in corrections if not line.new], list(map(Lookup, build.ancestors))
     problems = []
@@ -144,7 +147,11 @@ def _refuse_unknown_sides(corrections: Sequence[Correction], in_dumps: set[KindA
 def _resolve_takedowns(
     build: BuildContext, takedowns: list[Correction], pairs: list[Correction], in_dumps: set[KindAndSide]
 ) -> tuple[list[Correction], dict[int, list[str]]]:
-    """Give each takedown a fingerprint. Also return, for each one's index, the people of that name who stay."""
+    """Look up what each takedown removes, and store the facts that identify it as the takedown's `fingerprint`.
+
+    Return the updated takedowns and, by a takedown's index, the other people of that name who stay in the graph.
+    `pairs` are the `same` and `different` corrections, which widen and narrow a takedown.
+    """
     # The fingerprint of a `drop` line is made anew in every build, because its mention's position may have shifted.
     lines = [
         replace(line, fingerprint=exact_fingerprint(line, line.left)) if line.action == "drop" else line
@@ -157,6 +164,7 @@ def _resolve_takedowns(
     done: set[tuple[int, str]] = set()
 
     def new_implied_removals() -> list[tuple[int, Correction]]:
+        """Return (takedown's index, removal) for each removal that a `same` line implies and that is not done yet."""
         return [(index, line) for index, line in implied_removals(lines, pairs) if (index, str(line)) not in done]
 
     # Resolve the lines themselves, and then whatever `same` lines join to their subjects, until nothing is added.
@@ -173,7 +181,10 @@ def _resolve_takedowns(
 
 
 def _trial_snapshot(build: BuildContext, pairs: Sequence[Correction], takedowns: Sequence[Correction]) -> Snapshot:
-    """Link and merge this run's records with only the given takedowns applied. The snapshot is never published."""
+    """Build a temporary snapshot from this run's records, in which to look up a takedown that no snapshot has.
+
+    Only the given corrections are applied, and the snapshot is never published.
+    """
     info("  the subject of a takedown is in no snapshot yet, so the dumps are linked an extra time to find its records")
     spark, parsed, scratch = build.spark, build.parsed, build.scratch / "trial"
     links, snapshot = scratch / "links", Snapshot(scratch / "snapshot")

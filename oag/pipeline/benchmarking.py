@@ -24,7 +24,7 @@ UNSUPPORTED_FILE = "unsupported.json"
 
 
 def _recipe(run: Run) -> str:
-    """Return the *recipe*: a digest of the settings, files and code that a set depends on, whichever task it is for."""
+    """Return a digest of the settings, files and code that all benchmark sets depend on, to detect stale sets."""
     settings = asdict(run.settings.benchmarks)
     paths = [locate(settings[name]) for name in run.settings.benchmarks.FILES if settings[name]]
     if missing := [path for path in paths if not path.exists()]:
@@ -52,7 +52,7 @@ def _models_to_score(run: Run) -> list[str]:
 
 
 def inputs(run: Run) -> object:
-    """Return what the stage's result depends on, for its fingerprint."""
+    """Return the values whose change makes the benchmarks stage run again: settings, files, code, tasks and models."""
     return _recipe(run), run.settings.benchmarks.tasks, _models_to_score(run)
 
 
@@ -77,7 +77,11 @@ def _source_records(spark: "SparkSession", lake: Lake, snapshot: Snapshot, scrat
 
 
 def build_and_score(run: Run, scratch: Location) -> Json:
-    """Run the stage. Spark is started only if some set is missing or was built with another recipe."""
+    """Build the snapshot's missing or stale benchmark sets, and score its models on them.
+
+    Return the sizes of the `sets`, the reasons for `unsupported` tasks, and the `scores`. Spark is started only if a
+    set has to be built.
+    """
     from oag.benchmarks.catalogue import TASKS, task_named
 
     settings, folder, recipe = run.settings.benchmarks, run.lake.benchmarks(run.snapshot.name), _recipe(run)
@@ -112,7 +116,7 @@ def build_and_score(run: Run, scratch: Location) -> Json:
 
 
 def _score_models(run: Run, folders: list[Location]) -> Json:
-    """Return the main metric of each set, for the trivial baseline (`floor`) and for each model."""
+    """Score the trivial baseline (`floor`) and the snapshot's models on each set. Return `{task: {name: score}}`."""
     if not (models := _models_to_score(run)):
         return {}
     if not all(map(find_spec, ("torch", "transformers", "lightgbm"))):
@@ -123,6 +127,7 @@ def _score_models(run: Run, folders: list[Location]) -> Json:
     from oag.benchmarks.sets import OUTDATED, BenchmarkSet
 
     def cached_result(dataset: BenchmarkSet, method: str, **options: str) -> Json:
+        """Return the method's recorded result on the set, or run the method if there is none."""
         file = result_file(dataset, method, options, "test", 0)
         return read_manifest(file) or run_method(dataset, method, options)
 
@@ -147,4 +152,5 @@ def _score_models(run: Run, folders: list[Location]) -> Json:
 
 
 def summarise_sets(result: Json) -> str:
+    """Describe the benchmarks stage's result in one line: the sets, and the number of tasks skipped."""
     return f"{len(result['sets'])} sets ({', '.join(result['sets'])}); {len(result['unsupported'])} tasks skipped"

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def find_same_build(lake: Lake, input_digest: str, ignore_code: bool) -> Snapshot | None:
-    """Return a snapshot with the same input digest and (unless `ignore_code`) the same code, if there is one.
+    """Return a snapshot built from the same dumps, corrections, settings and (unless `ignore_code`) code, if any.
 
     The current snapshot is tried first. The others that count are its children, and those withdrawn since it was
     published.
@@ -44,6 +44,7 @@ def find_build_by_file_times(
     stats = {path: path.stat() for dump in dumps for path in dump.locations}
 
     def old_fingerprints(dump: "Dump") -> DumpFingerprints:
+        """Return (path, name, size, modification time) for each file of the dump, as release 8b17508 hashed them."""
         files = zip(dump.locations, dump.files, strict=True)
         return [(str(path), file.name, stats[path].st_size, stats[path].st_mtime_ns) for path, file in files]
 

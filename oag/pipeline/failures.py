@@ -98,5 +98,5 @@ def load_acceptances(lake: Lake, name: str, input_digest: str, parent: str | Non
 
 
 def run_acceptances(run: Run) -> Json:
-    """Return the acceptances that apply to the run, by gate."""
+    """Return the failed gates that an operator has accepted for this run, each with who accepted it, when and why."""
     return load_acceptances(run.lake, run.snapshot.name, run.input_digest, run.parent_name)

@@ -31,7 +31,10 @@ class Garbage:
         return sum(file.stat().st_size for file in self.folder.rglob("*") if not file.is_dir())
 
     def remove(self) -> None:
-        """Remove the folder. Its manifests are dealt with first, so that a half-removed folder never looks complete."""
+        """Delete the folder. Of a published snapshot, keep a short manifest and the corrections.
+
+        Manifests are dealt with first, so that a half-removed folder never looks complete.
+        """
         if self.snapshot is None:
             for manifest in (*self.folder.glob("*manifest.json"), *self.folder.glob(f"*/{MANIFEST}")):
                 manifest.unlink()

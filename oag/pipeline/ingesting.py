@@ -82,10 +82,10 @@ def _parse_dump(run: Run, dump: "Dump", folder: Location, scratch: Location) -> 
 
 
 def _refuse_incomplete(run: Run, faults: Mapping[str, Sequence["Fault"]]) -> Json:
-    """Raise one `GateRefusal` for the faults of all sources. If all are accepted, return the acceptances by gate.
+    """Raise `GateRefusal` if a dump is incomplete and no operator has accepted that. Return the acceptances by gate.
 
-    An acceptance in the parent snapshot still applies to a dump that has not changed, such as a partial copy of MAG
-    that is built with a new DBLP each month.
+    `faults` has the ways in which each source's dump is incomplete. An acceptance in the parent snapshot still applies
+    to a dump that has not changed, such as a partial copy of MAG that is built with a new DBLP each month.
     """
     from oag.etl.ingest.completeness import GATE_CLAIMS
 
@@ -114,13 +114,16 @@ def _refuse_incomplete(run: Run, faults: Mapping[str, Sequence["Fault"]]) -> Jso
 
 
 def inputs(run: Run) -> object:
-    """Return what the stage depends on. Accepted gates are left out, or accepting a later gate would repeat it."""
+    """Return the values whose change makes ingest run again: the dumps, the parser's code and the settings.
+
+    Accepted gates are left out, or accepting a later stage's gate would repeat this stage.
+    """
     folders = run.parsed_folders
     return [(folders[dump.source].name, dump_version(dump)) for dump in run.dumps], asdict(run.settings.ingest)
 
 
 def summarise(result: Json) -> str:
-    """Describe the stage's result in one line: the records of each source, and the entries that gave no record."""
+    """Describe the ingest stage's result in one line: each source's records, and the input rows that gave none."""
     sources = result["sources"]
     records = {source: counts["records"] for source, counts in sources.items() if counts["records"]}
     by_source = ", ".join(f"{source} {count:,}" for source, count in records.items())

@@ -90,7 +90,7 @@ def _newest_complete(deliveries: list[Delivery], in_use: Collection[str]) -> Loc
 
 
 def _list_deliveries(folder: Location, settings: DeliverySettings) -> list[Delivery]:
-    """Return the deliveries in one source's folder. If that folder has a marker itself, it is the only delivery."""
+    """Return the deliveries in one source's folder. If that folder has a `READY` file, it is the only delivery."""
     entries = _visible_entries(folder)
     if any(READY_MARKER.fullmatch(entry.name) for entry in entries):
         return [_inspect(folder, None, settings)]
@@ -99,7 +99,10 @@ def _list_deliveries(folder: Location, settings: DeliverySettings) -> list[Deliv
 
 
 def _inspect(path: Location, sibling_marker: Location | None, settings: DeliverySettings) -> Delivery:
-    """Work out when the delivery at `path` arrived, and whether it is complete."""
+    """Work out when the delivery at `path` arrived, and whether it is complete.
+
+    `sibling_marker` is the file `NAME.READY` beside it, if there is one.
+    """
     try:
         files = [file for file in path.rglob("*") if not file.is_dir()] if path.is_dir() else [path]
         markers = [file for file in files if READY_MARKER.fullmatch(file.name) and file.parent == path]
@@ -125,4 +128,5 @@ def _inspect(path: Location, sibling_marker: Location | None, settings: Delivery
 
 
 def _visible_entries(folder: Location) -> list[Location]:
+    """Return the files and subfolders whose names do not start with a dot, sorted."""
     return sorted_glob(folder, "[!.]*")

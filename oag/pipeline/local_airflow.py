@@ -103,6 +103,7 @@ def serve_airflow(lake: Lake, flags: Sequence[str], port: int) -> None:
 
 
 def _is_listening(port: int) -> bool:
+    """Return whether some process accepts connections on this port of 127.0.0.1."""
     with socket.socket() as probe:
         return probe.connect_ex((HOST, port)) == 0
 

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 
 
 def find_purgeable(lake: Lake) -> list[remains.Remains]:
-    """Return the folders that `oag gc` can purge.
+    """Return the parsed dumps, snapshots and replaced models from which `oag gc` can purge taken-down data.
 
-    A takedown that release 8b17508 stored has no fingerprint, and is left until a build has resolved it.
+    A takedown that release 8b17508 stored is left until a build has looked up what it removes.
     """
     takedowns = _resolved_takedowns(lake)
     dumps, snapshots = remains.in_parsed_dumps(lake, takedowns), remains.in_snapshots(lake, takedowns)
@@ -33,7 +33,7 @@ def find_purgeable(lake: Lake) -> list[remains.Remains]:
 
 
 def _obsolete_models(lake: Lake, takedowns: Sequence[Correction]) -> list[remains.Remains]:
-    """Return the pipeline's models that may have been trained on a subject that the current model never saw."""
+    """Return the pipeline's models that may have been trained on taken-down data that the current model never saw."""
     if (current := current_model(lake)) is None:
         return []
     trained_on = remains.takedowns_trained_on(lake, current, takedowns)
@@ -42,7 +42,10 @@ def _obsolete_models(lake: Lake, takedowns: Sequence[Correction]) -> list[remain
 
 
 def purge(lake: Lake, data: remains.Remains, settings: Settings) -> None:
-    """Purge one folder, in the way that suits its contents. The caller must be the lake's only writer."""
+    """Remove taken-down data from one folder: rewrite a parsed dump or a snapshot, or delete a model or partial build.
+
+    The caller must be the lake's only writer.
+    """
     folder, snapshot = data.folder, Snapshot(data.folder)
     lake.confirm_locks()
     if folder.parent == lake.model_pointer.parent:  # A model cannot be edited, so it is deleted.
@@ -64,7 +67,7 @@ def purge(lake: Lake, data: remains.Remains, settings: Settings) -> None:
 
 
 def purge_for_rollback(lake: Lake, target: Snapshot, takedowns: Sequence[Correction], settings: Settings) -> None:
-    """Purge the target of a rollback before it becomes current. The caller must hold the lake's build lock."""
+    """Remove taken-down data from the snapshot that a rollback will make current. The caller holds the build lock."""
     for data in (data for data in remains.in_snapshots(lake, takedowns) if data.folder == target.path):
         for writer in filter(None, map(lake.lock_holder, LOCK_SCOPES[1:])):  # Every lock but `build`.
             if f"for snapshot {target.name}" in writer:
@@ -77,7 +80,7 @@ def purge_for_rollback(lake: Lake, target: Snapshot, takedowns: Sequence[Correct
 
 
 def _resolved_takedowns(lake: Lake) -> list[Correction]:
-    """Return the takedowns in force whose subject has been identified, and so has a fingerprint."""
+    """Return the takedowns in force for which a build has already looked up what they remove."""
     return [line for line in remains.takedowns_in_force(lake) if line.fingerprint]
 
 

@@ -27,9 +27,9 @@ KEPT_WORK_FILES = (RUN_FILE, "ingest.json", "merge.json", "publish.json")
 
 
 def purge_snapshot(spark: SparkSession, lake: Lake, snapshot: Snapshot, takedowns: Sequence[Correction]) -> None:
-    """Plan and carry out the purge of a snapshot.
+    """Remove taken-down data from a published snapshot's tables, and delete the files that may quote that data.
 
-    The plan is stored first and deleted last, so the next purge finishes one that was interrupted.
+    A plan of the changes is stored first and deleted last, so the next purge finishes one that was interrupted.
     """
     plan_folder, scratch = purge_plan_folder(snapshot), lake.scratch / "purge"
     if plan := read_manifest(plan_folder / PLAN_FILE):
@@ -47,7 +47,7 @@ def purge_snapshot(spark: SparkSession, lake: Lake, snapshot: Snapshot, takedown
 def _with_fingerprints(
     spark: SparkSession, snapshot: Snapshot, takedowns: Sequence[Correction], scratch: Location
 ) -> list[Correction]:
-    """Return the takedowns that can be purged, each with a fingerprint.
+    """Return the takedowns that can be purged, each with a `fingerprint`: the facts that identify what it removes.
 
     Release 8b17508 stored no fingerprints, so its lines are resolved in this snapshot. A line that names nothing here
     is left for the next build, which finds its record in the dumps.
@@ -66,7 +66,7 @@ def _with_fingerprints(
 def _apply_plan(
     spark: SparkSession, lake: Lake, snapshot: Snapshot, takedowns: list[Correction], plan: Json, scratch: Location
 ) -> None:
-    """Apply a plan to the tables, then update the snapshot's corrections, database, inventory and manifest."""
+    """Remove the planned rows from the tables, then update the snapshot's corrections, database and manifests."""
     lake.confirm_locks()
     manifest = snapshot.manifest or {}
     if plan["held"]:  # The takedowns whose subjects are in this snapshot.
@@ -86,7 +86,7 @@ def _apply_plan(
 
 
 def _remove_derived(lake: Lake, snapshot: Snapshot) -> None:
-    """Delete the files that may quote a subject: shards, benchmark sets, evidence, the report and work files.
+    """Delete the files that may quote taken-down data: shards, benchmark sets, evidence, report and work files.
 
     Shards and benchmark sets can be made again from the purged tables. The evidence and the report cannot.
     """

@@ -19,20 +19,20 @@ from oag.progress import info
 
 @dataclass(frozen=True)
 class Remains:
-    """A folder, and the takedowns whose subjects it may still contain."""
+    """A folder that may still contain taken-down data, and the takedowns concerned."""
 
     folder: Location
     takedowns: Sequence[Correction]
 
 
 def takedowns_in_force(lake: Lake) -> list[Correction]:
-    """Return the `remove` lines that the next build would inherit."""
+    """Return the lake's `remove` corrections that the next build would inherit."""
     current = lake.snapshot(name) if (name := lake.current()) else None
     return removals_of(inherited_corrections(current, recently_withdrawn(lake)))
 
 
 def warn_of_unresolved(takedowns: Sequence[Correction]) -> None:
-    """Warn if a takedown has no fingerprint, because release 8b17508 stored it."""
+    """Warn that a new build is needed if release 8b17508 stored a takedown, since it removed only the named record."""
     if not all(line.fingerprint for line in takedowns):
         info("An earlier release removed only the record that a `remove` line names: build again, to remove the rest.")
 
@@ -50,7 +50,7 @@ def in_parsed_dumps(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Rem
 
 
 def in_snapshots(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
-    """Yield the snapshots, published or not, that may contain a subject.
+    """Yield each snapshot, published or not, that may still contain taken-down data, with the takedowns concerned.
 
     A snapshot whose tables `oag gc` removed still has its corrections, which may contain a person's name.
     """
@@ -69,7 +69,7 @@ def in_snapshots(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remain
 
 
 def in_derived_folders(lake: Lake, snapshots: Sequence[Remains]) -> Iterator[Remains]:
-    """Yield the shards, benchmark sets and work folders of those snapshots."""
+    """Yield the shards, benchmark sets and work folders of the `snapshots`, which may share their taken-down data."""
     for remains in snapshots:
         name = remains.folder.name
         for folder in (lake.shards(name), lake.benchmarks(name), lake.work(name)):
@@ -78,14 +78,14 @@ def in_derived_folders(lake: Lake, snapshots: Sequence[Remains]) -> Iterator[Rem
 
 
 def in_models(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
-    """Yield the models that may have been trained on a subject."""
+    """Yield each model that may have been trained on taken-down data, with the takedowns concerned."""
     for model in finished_models(lake):
         if trained_on := takedowns_trained_on(lake, model, takedowns):
             yield Remains(lake.model(model["model"]), trained_on)
 
 
 def takedowns_trained_on(lake: Lake, model: Json, takedowns: Sequence[Correction]) -> list[Correction]:
-    """Return the takedowns whose subjects may have been in the model's training data."""
+    """Return the takedowns whose removed data the model may have been trained on."""
     later = pending_takedowns(model.get("takedowns", {}), takedowns)  # Those not yet applied when it was trained.
     snapshots = map(lake.snapshot, snapshots_read(lake, model))
     contained = {str(line) for snapshot in snapshots for line in _ever_contained(snapshot, later)}
@@ -114,7 +114,7 @@ def warn_of_remains(lake: Lake) -> None:
 
 
 def _ever_contained(snapshot: Snapshot, takedowns: Sequence[Correction]) -> list[Correction]:
-    """Return the takedowns whose subjects the snapshot may contain, or did contain before a purge."""
+    """Return the takedowns whose removed data the snapshot may contain, or did contain before a purge."""
     # A purge's `held` lists the takedowns whose subjects it found.
     purged = {name for purge in (snapshot.manifest or {}).get("purges", {}).values() for name in purge["held"]}
     return pending_in_snapshot(snapshot.path, takedowns) + [line for line in takedowns if str(line) in purged]

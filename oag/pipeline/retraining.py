@@ -19,7 +19,10 @@ from oag.training.pretrain.settings import PretrainSettings
 
 
 def retrain(run: Run, scratch: Location) -> Json:
-    """Run the stage. Return the model's manifest, or the reason why training is `skipped`."""
+    """Train a model on the snapshot's shards if one is needed, and make it current if `retrain.promote` allows.
+
+    Return the model's manifest, or the reason why training is `skipped`.
+    """
     lake, snapshot = run.lake, run.snapshot.name
     shards = read_manifest(run.shards / SHARD_MANIFEST)
     if shards is None:
@@ -63,7 +66,7 @@ def is_still_valid(run: Run, result: Json) -> bool:
 
 
 def _stored_recipe(model: Json) -> Json:
-    """Return the *recipe*: the settings that affect training. Any that the model's manifest lacks has its default."""
+    """Return the settings that affected the model's training, with defaults for any that its manifest lacks."""
     return {name: model["settings"].get(name, default) for name, default in PretrainSettings().recipe.items()}
 
 

@@ -64,7 +64,10 @@ def run_stages(lake: Lake, name: str | None, settings: Settings, stages: Sequenc
 
 
 def _open_build(lake: Lake, name: str | None, settings: Settings, first_stage: str, scheduled: bool) -> Run:
-    """Open the run. Only `ingest` looks at the landing folder, so a later delivery waits for the next run."""
+    """Return the `Run` for the build stages. Raise `NothingToDo` if a scheduled ingest finds nothing new.
+
+    Only `ingest` looks at the landing folder, so a later delivery waits for the next run.
+    """
     if first_stage != "ingest":
         return open_run(lake, name, replace(settings, sources={}) if settings.landing else settings)
     run = open_run(lake, name, with_deliveries(lake, settings, scheduled), scheduled)
@@ -74,14 +77,14 @@ def _open_build(lake: Lake, name: str | None, settings: Settings, first_stage: s
 
 
 def _fingerprint(run: Run, stage: Stage) -> str:
-    """Return a digest of the stage's inputs and of the previous stage's fingerprint."""
+    """Return a digest of the inputs of the stage and of those before it. The stage runs again if this changes."""
     if stage.name == "publish":  # A published snapshot is never rebuilt, so the chain starts afresh here.
         return run.input_digest
     return digest(stage.previous and _fingerprint(run, STAGES[stage.previous]), stage.inputs(run))
 
 
 def _is_up_to_date(run: Run, stage: Stage) -> bool:
-    """Return whether the stage has finished with the same fingerprint, and its output is still there."""
+    """Return whether the stage has finished with the same inputs, settings and code, and its output is still there."""
     if stage.name in BUILD_STAGES and run.snapshot.manifest:
         # If the parent is still current, then `publish` was interrupted before it wrote `CURRENT`.
         return stage.name != "publish" or run.lake.current() != run.parent_name
@@ -139,6 +142,7 @@ def _execute(run: Run, stage: Stage) -> Json:
 
 
 def _clear_scratch(run: Run, scratch: Location) -> None:
+    """Delete a stage's scratch folder and any local counterpart, after checking that no write lock was lost."""
     # A process that has lost its lock stops here, before it deletes the new holder's files or marks a stage as done.
     run.lake.confirm_locks()
     for folder in {scratch, local_scratch(scratch)}:

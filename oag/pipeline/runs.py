@@ -65,6 +65,7 @@ class Run:
         return {dump.source: parsed_folder(self.lake, dump.source, dump.fingerprints) for dump in self.dumps}
 
     def manifest_file(self, stage: str) -> Location:
+        """Return the JSON file that records the stage's result, and that exists once the stage has finished."""
         return self.work / f"{stage}.json"
 
     def result_of(self, stage: str) -> Json:

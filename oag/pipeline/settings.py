@@ -99,11 +99,13 @@ def _parse_value(key: str, value: Any, origin: str, base: Location) -> Any:
 
 
 def _resolve_path(base: Location, text: str) -> Location:
+    """Parse a path or URI. A relative path is taken from the folder `base`."""
     path = locate(text)
     return base / path.as_posix() if isinstance(path, Path) and not path.is_absolute() else path
 
 
 def _read_toml(file: Location) -> dict[str, Any]:
+    """Read the settings file, with its top-level keys in lower case. Raise `InputError` if that fails."""
     try:
         return {key.lower(): value for key, value in tomllib.loads(file.read_text(encoding="utf-8-sig")).items()}
     except OSError as error:
@@ -131,6 +133,7 @@ def _validate(value: object, expected_type: Any, label: str) -> Any:
 
 
 def _build_section(section: str, values: dict[str, Any]) -> Any:
+    """Create a section's dataclass, such as `SparkSettings`, and report an invalid value as `InputError`."""
     try:
         return SECTIONS[section](**values)
     except ValueError as error:

@@ -87,6 +87,7 @@ def _merge(run: Run, scratch: Location) -> Json:
 
 
 def _summarise_merge(result: Json) -> str:
+    """Describe the merge stage's result in one line: the numbers of papers, authors, citations and so on."""
     return ", ".join(f"{result['rows'][name]:,} {name}" for name in (*map(TABLE_OF.get, LINKED_KINDS), "citations"))
 
 
@@ -117,6 +118,7 @@ def _check_inputs(run: Run) -> object:
 
 
 def _summarise_check(result: Json) -> str:
+    """Describe the check stage's result in one line: how many checks passed, and any accepted failures."""
     if accepted := result["accepted"]:
         return f"{result['expectations'] - len(accepted)} expectations hold; accepted: {', '.join(accepted)}"
     return f"all {result['expectations']} expectations hold"

@@ -21,9 +21,11 @@ def undo_if_refused(lake: Lake) -> Iterator[None]:
     unfinished = [folder for folder in run_folders if not lake.snapshot(folder.name).manifest]
 
     def list_entries() -> set[Location]:
+        """Return the files and folders directly under the lake's `work` and `parsed` folders."""
         return {*sorted_glob(work, "*"), *sorted_glob(lake.parsed, "*")}
 
     def list_manifests() -> set[Location]:
+        """Return the JSON files that a run may change: those of unpublished runs, and the cache of file digests."""
         files = {digest_cache(lake), *(file for folder in unfinished for file in sorted_glob(folder, "*.json"))}
         return {file for file in files if file.is_file()}
 

@@ -51,7 +51,7 @@ def link_version() -> str:
 
 
 def without_paths(fingerprints: DumpFingerprints) -> list[Sequence[object]]:
-    """Drop the path from each fingerprint, so that a copy of a dump counts as the same dump."""
+    """Drop the path from the row that identifies each file of a dump, so that a copy counts as the same dump."""
     return [fingerprint[1:] for fingerprint in fingerprints]
 
 

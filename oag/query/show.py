@@ -33,7 +33,10 @@ def _most_cited(paper_ids: str) -> str:
 
 
 def _most_frequent(kind: str, pairs: str) -> str:
-    """Return a query for the entities with the most families. `pairs` selects `paper_id` and `KIND_id`."""
+    """Return a query for the authors, venues or institutions that have the most of some papers, counted by family.
+
+    `pairs` is a query for `paper_id` and `KIND_id`.
+    """
     return f"""
         SELECT {kind}_id AS id, name, n AS papers FROM {TABLE_OF[kind]} JOIN (
             SELECT {kind}_id, count(DISTINCT family_id) AS n
@@ -152,10 +155,12 @@ def describe_removal(reason: str) -> str:
 
 
 def _fetch(db: DuckDBPyConnection, query: str, entity_id: int) -> list[Json]:
+    """Run the query with `$id` replaced by the entity's id, and return its rows as dictionaries."""
     return list(fetch_dicts(db.execute(query.replace("$id", f"{entity_id:d}"))))
 
 
 def _fetch_column(db: DuckDBPyConnection, query: str, *parameters: object) -> list:
+    """Run a query that has one column, and return its values."""
     return [value for (value,) in db.execute(query, parameters).fetchall()]
 
 

@@ -22,6 +22,7 @@ def register(actions: Commands) -> None:
 
 
 def run_finetune(args: argparse.Namespace) -> None:
+    """Train a classifier on the labelled input papers, save it in `--out`, and log its validation accuracy."""
     from oag.training.inference.classifier import MAX_PAPERS
 
     if args.frozen and args.learning_rate is not None:
@@ -46,6 +47,7 @@ def run_finetune(args: argparse.Namespace) -> None:
 
 
 def run_predict(args: argparse.Namespace) -> None:
+    """Print the label and probability that the classifier in `--model` gives each input paper."""
     from oag.training.inference.predictor import chunks
 
     if not args.model:

@@ -54,6 +54,7 @@ def _parse_lengths(text: str) -> range:
 
 
 def _decoding_options(args: argparse.Namespace) -> "DecodingOptions":
+    """Collect `--kind`, `--prompt`, `--length-norm` and `--left-to-right`, which set how names are scored."""
     from oag.training.inference.entities import DecodingOptions
     from oag.training.inference.options import parse_kind
 
@@ -61,6 +62,7 @@ def _decoding_options(args: argparse.Namespace) -> "DecodingOptions":
 
 
 def run_rank(args: argparse.Namespace) -> None:
+    """Print the candidate names, such as fields or venues, ranked by the model's score for each input paper."""
     from oag.training.inference.entities import rank_candidates
     from oag.training.inference.files import read_names
     from oag.training.inference.options import parse_papers
@@ -81,6 +83,7 @@ def run_rank(args: argparse.Namespace) -> None:
 
 
 def _generator_from_args(args: argparse.Namespace) -> "EntityGenerator":
+    """Load the model, and return a beam search for entity names with the options that the flags give."""
     from oag.training.inference.entities import EntityGenerator
     from oag.training.inference.snapshots import entity_ids
 
@@ -91,6 +94,7 @@ def _generator_from_args(args: argparse.Namespace) -> "EntityGenerator":
 
 
 def run_generate(args: argparse.Namespace) -> None:
+    """Print the names of fields, venues, affiliations or authors that the model generates for each input paper."""
     from oag.training.inference.options import parse_papers
 
     without, papers, generator = inputs.hidden_parts(args), inputs.read_papers(args), _generator_from_args(args)
@@ -98,6 +102,7 @@ def run_generate(args: argparse.Namespace) -> None:
 
 
 def run_tag(args: argparse.Namespace) -> None:
+    """Predict fields of study for papers that have none. Print them or, for a whole snapshot, write them to `--out`."""
     from oag.training.inference.options import parse_papers
 
     without = inputs.hidden_parts(args)
@@ -112,12 +117,14 @@ def run_tag(args: argparse.Namespace) -> None:
     papers, generator = _papers_without_fields(inputs.read_papers(args)), _generator_from_args(args)
 
     def tag(stream: inputs.Papers) -> inputs.Results:
+        """Yield each paper's generated fields, as rows of (name, score, True). True is the column `predicted`."""
         return ([(*field, True) for field in fields] for fields in generator.entities(parse_papers(stream, without)))
 
     inputs.print_results(args, papers, tag, [*COLUMNS, "predicted"])
 
 
 def _papers_without_fields(papers: inputs.Papers) -> inputs.Papers:
+    """Yield the papers that have no fields of study, and then log how many others were skipped."""
     tagged = 0
     for paper in papers:
         if paper.get("fields"):

@@ -53,6 +53,7 @@ def register(actions: Commands) -> None:
 
 
 def _parse_evaluation(text: str) -> str:
+    """Return the evaluation that the text names, ignoring case, `-` and `_`: `ZeroShot` gives `zero-shot`."""
     for name in TITLES:
         if text.lower().replace("_", "").replace("-", "") == name.replace("-", ""):
             return name
@@ -60,6 +61,7 @@ def _parse_evaluation(text: str) -> str:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Run the chosen experiments of the OAG-BERT paper on the model and its controls, and print the scores."""
     from oag.training.evaluation.datasets import open_holdout
     from oag.training.evaluation.models import load_models
     from oag.training.evaluation.nlp.files import read_datasets

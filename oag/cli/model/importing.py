@@ -14,6 +14,7 @@ def register(actions: Commands) -> None:
 
 
 def run_import(args: argparse.Namespace) -> None:
+    """Convert a CogDL checkpoint of OAG-BERT to oag's model format, and save it in `--out`."""
     from oag.training.model.cogdl_import import convert, save_imported
 
     out = parse_out_folder(args.out)

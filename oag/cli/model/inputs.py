@@ -44,12 +44,14 @@ def add_action(actions: Commands, name: str, handler: Handler, summary: str, wit
 
 
 def add_model_flags(parser: ArgumentParser, text: str = "a model's folder") -> None:
+    """Add `--lake`, `--snapshot` and `--model`. `text` is the help of `--model`."""
     parser.add_argument("--lake", metavar="DIR", help="the lake with the snapshot and the default model")
     add_snapshot_flag(parser)
     parser.add_argument("--model", metavar="DIR", help=f"{text} (default: the lake's current model)")
 
 
 def add_tuning_flags(parser: ArgumentParser) -> None:
+    """Add the flags for fine-tuning: `--frozen`, `--epochs` and `--learning-rate`."""
     parser.add_argument("--frozen", action="store_true", help="freeze the model, and fit only a linear layer")
     parser.add_argument("--epochs", type=int, default=5, metavar="N", help="epochs of fine-tuning (default: 5)")
     text = "the peak learning rate (default: 2e-5 at a width of 768, and more for a narrower model)"
@@ -79,6 +81,7 @@ def model_path(args: Namespace) -> str:
 
 
 def open_snapshot(args: Namespace) -> Snapshot:
+    """Return the published snapshot that `--lake` and `--snapshot` name."""
     if not args.lake:
         raise InputError("this needs a snapshot: name its lake with --lake")
     return Lake.at(args.lake).published(args.snapshot)
@@ -92,6 +95,7 @@ def hidden_parts(args: Namespace) -> list[str]:
 
 
 def where_clause(args: Namespace) -> str | None:
+    """Return the SQL condition of `--where`, or None. Refuse more than one."""
     if len(args.where) > 1:
         raise InputError("give --where once, and join the conditions with AND")
     return args.where[0] if args.where else None
@@ -124,6 +128,7 @@ def read_papers(args: Namespace, label: str | None = None, limit: int | None = N
 
 
 def _open_papers(args: Namespace, label: str | None, limit: int | None) -> Papers:
+    """Return the papers that the flags give: those of `--input`, one typed paper, or those of the snapshot."""
     from oag.training.inference.files import read_file
     from oag.training.inference.snapshots import snapshot_papers
 

@@ -49,6 +49,7 @@ def register(actions: Commands) -> None:
 
 
 def run_embed(args: argparse.Namespace) -> None:
+    """Compute vectors for papers or entity names. Print them, or write them as Parquet to `--out`."""
     if args.out is not None and args.format:
         raise InputError("--out writes Parquet, so it takes no --format")
     if args.kind != "paper" and args.without:
@@ -124,6 +125,7 @@ def _print_search_results(args: argparse.Namespace, find: Search, columns: Seque
 
 
 def run_similar(args: argparse.Namespace) -> None:
+    """Print the snapshot's papers whose vectors are nearest to that of each input paper."""
     from oag.training.inference.neighbours import find_similar
 
     columns = ["paper_id", "cosine", "year", "title"]
@@ -131,6 +133,7 @@ def run_similar(args: argparse.Namespace) -> None:
 
 
 def run_reviewers(args: argparse.Namespace) -> None:
+    """Print suggested reviewers for each input paper, except its authors and their recent co-authors."""
     from oag.training.inference.reviewers import find_reviewers
 
     def find(index: "VectorIndex", papers: inputs.Papers) -> Iterable[list[Json]]:
@@ -159,6 +162,7 @@ def _best_threshold(args: argparse.Namespace, without: Sequence[str]) -> float:
 
 
 def run_disambiguate(args: argparse.Namespace) -> None:
+    """Cluster the papers under one author name into people by their vectors, and print each paper's person."""
     from oag.training.inference.disambiguation import HIDDEN_PARTS, MAX_PAPERS, find_papers_by_author
 
     if inputs.selects_papers(args) == (args.name is not None):

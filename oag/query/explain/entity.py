@@ -16,7 +16,7 @@ RULES = {"author": "by a shared person id", "affiliation": "resolved in the regi
 
 
 def explain_entity(evidence: EvidenceReader, subject: Subject) -> Iterator[str]:
-    """Yield the lines that `oag explain ID` prints."""
+    """Yield the lines of `oag explain ID`: the entity's values and their origins, its source data, and its links."""
     kind = subject.kind
     yield f"{kind} {subject.id}"
     if kind == "family":
@@ -56,7 +56,10 @@ def _value_origins(evidence: EvidenceReader, subject: Subject, values: Row) -> d
 
 
 def _institution_origins(items: list[Row], values: Row) -> dict[str, str]:
-    """Return the origins of an institution's values. `items` is sorted by use, so the most used item wins."""
+    """Say, for each of an institution's columns, where its value came from, such as the registry or an address.
+
+    `items` are the linker's rows for the institution's names, least used first. The most used one wins.
+    """
     if registry_ids := [item["members"][0] for item in items if item.get("listed_as") == item["id"]]:
         return dict.fromkeys(values, f"from the registry, {max(registry_ids)}")
     origins = {"name": "the most frequent name, with a location to distinguish it from others of that name"}
@@ -83,7 +86,7 @@ def describe_link(kind: str, score: float) -> str:
 
 
 def _list_items_and_links(evidence: EvidenceReader, subject: Subject) -> Iterator[str]:
-    """Yield the entity's items, its weakest links, and the refused links to other entities."""
+    """Yield lines that list the entity's records, mentions or names, its weakest links, and refused links to others."""
     kind, items = subject.kind, f"{subject.kind}_items"
     query = f"SELECT members, label, count(*) OVER () AS n FROM {items} WHERE cluster = ? ORDER BY 1 LIMIT {MAX_LISTED}"
     rows = evidence.rows(query, subject.cluster)

@@ -30,7 +30,7 @@ class Subject:
     """A note for the user, for example that the ID was redirected."""
 
     def differs_from(self, other: "Subject") -> bool:
-        """Whether there is anything to compare: two entities, or two separately named items of one entity."""
+        """Whether the two are different entities, or were given as different records or names of one entity."""
         return self != other and (self.id != other.id or None not in (self.item, other.item))
 
 
@@ -59,10 +59,11 @@ class EvidenceReader:
             """)
 
     def rows(self, query: str, *parameters: object) -> list[Json]:
+        """Run a query with these parameters, and return its rows as dictionaries."""
         return list(fetch_dicts(self.db.execute(query, parameters)))
 
     def items(self, kind: str, condition: str, *parameters: object) -> pa.Table:
-        """Return up to `MAX_ITEMS` items that satisfy an SQL condition, in order of id."""
+        """Return the linker's rows for records, mentions or names that meet an SQL condition, up to `MAX_ITEMS`."""
         query = f"FROM {kind}_items WHERE {condition} ORDER BY id LIMIT {MAX_ITEMS}"
         return self.db.sql(query, params=parameters).to_arrow_table().combine_chunks()
 
@@ -81,7 +82,10 @@ class EvidenceReader:
         raise InputError(f"snapshot {self.snapshot.name} has no id {entity_id}")
 
     def _find_by_name(self, text: str) -> Subject:
-        """Find the entity with the most items of this name, trying each kind in turn."""
+        """Find the entity that `source:source_id` or `text:NAME` refers to, trying each kind in turn.
+
+        If several entities match, the one with the most matches is returned, and its remark lists the others.
+        """
         source, colon, rest = text.partition(":")
         if not colon:
             raise InputError(f"{text!r} is not an id: give a number, or source:source_id")

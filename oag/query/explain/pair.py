@@ -31,7 +31,7 @@ MIN_CONTRIBUTION = 0.05
 
 
 def explain_pair(evidence: EvidenceReader, first: Subject, second: Subject) -> Iterator[str]:
-    """Yield the lines that `oag explain ID ID` prints."""
+    """Yield the lines of `oag explain ID ID`: the features for and against a link, and why it was or was not made."""
     kind, are_joined = first.kind, first.id == second.id
     if kind != second.kind or kind not in LINKED_KINDS:
         kinds = ", ".join(LINKED_KINDS)
@@ -62,7 +62,10 @@ def explain_pair(evidence: EvidenceReader, first: Subject, second: Subject) -> I
 
 
 def _has_same_features(stored: Model, current: Model) -> bool:
-    """Whether the snapshot's model has the current features. The items of release 8b17508 may lack their columns."""
+    """Whether the snapshot's linking model is of the current type, and has a weight for every current feature.
+
+    If not, as in release 8b17508, the snapshot's evidence may lack the columns that those features need.
+    """
     return bool(stored.trees) == bool(current.trees) and stored.weights.keys() >= current.weights.keys()
 
 
@@ -92,7 +95,7 @@ def _snapshot_linker(evidence: EvidenceReader, kind: str) -> Linker:
 
 
 def _compare_closest_items(linker: Linker, sides: list[pa.Table]) -> tuple[PairComparison, list[Row]]:
-    """Score each item of one side against each of the other. Return the best pair's comparison, and its two items."""
+    """Score the records or names of one entity against those of another. Return the best pair's features and rows."""
     a, b = (_without_registry_items(side).slice(0, MAX_ITEMS_COMPARED) for side in sides)
     items = pa.concat_tables([a, b]).combine_chunks()
     left, right = np.divmod(np.arange(len(a) * len(b)), len(b))
@@ -102,13 +105,16 @@ def _compare_closest_items(linker: Linker, sides: list[pa.Table]) -> tuple[PairC
 
 
 def _without_registry_items(items: pa.Table) -> pa.Table:
-    """Leave out a registry's items, which the linker never compares, unless there are no others."""
+    """Drop the institution names that only a registry has, which the linker never compares, unless none is left."""
     used = items.filter(pc.field("uses") > 0) if "listed_as" in items.column_names else items
     return used if len(used) else items
 
 
 def _compare_people(evidence: EvidenceReader, linker: Linker, sides: list[pa.Table], a: Row, b: Row) -> PairComparison:
-    """Compare two people by all their items, given the others with that name. `a` and `b` are their first items."""
+    """Compute the linker's features for two people, from all their mentions and those of others with that name.
+
+    `sides` has the linker's rows for each person, and `a` and `b` are the first row of each.
+    """
     same_name = "list_has_any(keys, ?) AND cluster NOT IN (?, ?)"
     others = evidence.items("author", same_name, a["keys"][:1], a["cluster"], b["cluster"])
     items = pa.concat_tables([*sides, others]).combine_chunks()
@@ -116,7 +122,7 @@ def _compare_people(evidence: EvidenceReader, linker: Linker, sides: list[pa.Tab
 
 
 def _list_chain(evidence: EvidenceReader, subject: Subject, start: int, goal: int) -> Iterator[str]:
-    """Yield the shortest chain of links between two items of one entity."""
+    """Yield a line for each link on the shortest path between two records, mentions or names of one entity."""
     kind = subject.kind
     query = f"SELECT id, members[1] AS name FROM {kind}_items WHERE cluster = ?"
     names = {row["id"]: row["name"] for row in evidence.rows(query, subject.cluster)}
@@ -141,7 +147,11 @@ def _list_chain(evidence: EvidenceReader, subject: Subject, start: int, goal: in
 def _why_not_joined(
     evidence: EvidenceReader, first: Subject, second: Subject, model: Model, comparison: PairComparison | None
 ) -> str:
-    """Return the first reason that applies: conflicting marks, a refused link, a veto, a low score, or blocking."""
+    """Say why two entities were not merged.
+
+    The first reason that applies is given: conflicting values such as ORCIDs, a refused link, a veto, a low score, or
+    blocking.
+    """
     kind, clusters = first.kind, (first.cluster, second.cluster)
     query = f"""
         SELECT decision, a, b FROM {kind}_links JOIN {kind}_items x ON x.id = a JOIN {kind}_items y ON y.id = b

@@ -9,7 +9,7 @@ MAX_RIVALS = 20
 
 
 def describe_decision(evidence: EvidenceReader, kind: str, link: Row) -> str:
-    """Return the decision on a row of `KIND_links`. For a tie, add the rival entity and its score."""
+    """Say why the linker made or refused a link. If another candidate fitted as well, name it and give its score."""
     if link["decision"] != TIE:
         return link["decision"]
     # Find the other tied links of the two items. `partner` is the cluster that the rival competes with.
@@ -30,6 +30,6 @@ def describe_decision(evidence: EvidenceReader, kind: str, link: Row) -> str:
 
 
 def mark_conflict(evidence: EvidenceReader, kind: str, first: int, second: int) -> str | None:
-    """Return why the marks of two clusters, such as their countries, keep them apart, or None if they do not."""
+    """Return why two clusters cannot be one entity, such as different countries or ORCIDs, or None if they can be."""
     sides = (evidence.items(kind, "cluster = ?", cluster) for cluster in (first, second))
     return Clusters([[mark for marks in list_marks(side) for mark in marks] for side in sides]).veto(0, 1)

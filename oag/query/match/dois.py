@@ -29,10 +29,12 @@ def repair_dois(text: str) -> str:
     """Return the text with each DOI in plain characters and without spaces."""
 
     def to_plain(word: re.Match[str]) -> str:
+        """Replace typographic dashes, slashes and quotes in a word, if it contains a DOI."""
         normal = unicodedata.normalize("NFKC", word[0])
         return normal.translate(_TYPOGRAPHY) if re.search(r"10\.\d{4}", normal) else word[0]
 
     def remove_spaces(doi: re.Match[str]) -> str:
+        """Remove all spaces from a matched DOI, if it has one after `10.` or after its first slash."""
         return doi[0].replace(" ", "") if re.match(r"10\. |10\.\d+ ?/ ", doi[0]) else doi[0]
 
     text = re.sub(r"https?:// ?(?:dx\. ?)?doi\. ?org/ ?", "https://doi.org/", text)
@@ -40,7 +42,10 @@ def repair_dois(text: str) -> str:
 
 
 def possible_dois(text: str) -> list[str]:
-    """Return the text's first DOI as it is written, and then without what a publisher's link may have added."""
+    """Return the DOIs to try for a text: its first DOI as written, and then without a link's suffix such as `/full`.
+
+    If it has no DOI, one is derived from any link to Nature, eLife or the ACL Anthology.
+    """
     if doi := identifiers.find_doi_in_prose(text):
         article = _VIEW_SUFFIX.sub("", _URL_QUERY.sub("", doi))
         return list(dict.fromkeys((doi, _PUBLISHER_SUFFIX.sub(r"\1\2", article))))

@@ -36,7 +36,7 @@ class Paper(NamedTuple):
 
 
 def pair_features(reference: Reference, paper: Paper) -> Features | None:
-    """Return the features, or None if the paper cannot be the one meant.
+    """Return the features that compare a reference with a candidate paper, or None if it cannot be the one meant.
 
     It must have a similar title, or else the same volume and first page together with the same venue or an author.
     """
@@ -57,7 +57,10 @@ def pair_features(reference: Reference, paper: Paper) -> Features | None:
 
 
 def _no_title_features(reference: Reference, paper: Paper) -> Features:
-    """Describe a reference without the paper's title. It has no title, a translated one, or another paper's."""
+    """Return the title features for a reference whose text does not resemble the paper's title.
+
+    They say whether the reference has no title, a translated one, or that of another paper.
+    """
     # Free text has a title if some of its words belong to neither the paper's venue nor its authors.
     known = fold(" ".join([*(paper.venues or ()), *(paper.authors or ())])).split() if reference.is_free_text else []
     words = list(Counter(fold(reference.text).split()) - Counter(known))
@@ -72,14 +75,15 @@ def _no_title_features(reference: Reference, paper: Paper) -> Features:
 
 
 def may_be_translation(first: str, second: str) -> bool:
-    """Whether either title lacks all the short words of which nearly every English title has one."""
+    """Guess whether either title is not in English, from its lack of short words such as `of` and `the`."""
     return any(_ENGLISH_WORDS.isdisjoint(fold(text).split()) for text in (first, second))
 
 
 def author_features(reference: Reference, paper: Paper, title_words: set[str]) -> Features:
-    """Compare the authors. An author is cited if the reference has the surname, or all the rest of the name.
+    """Return features for how many of the paper's authors the reference names, or none if either lacks authors.
 
-    Authors after `et al.` do not count as missing.
+    An author is named if the reference has the surname, or all the rest of the name. The reference's `title_words` are
+    ignored. Authors after `et al.` do not count as missing.
     """
     cited = set(_name_words(reference.authors)) - title_words
     names = list(filter(None, (_name_words(_AFTER_SURNAME.sub("", name)) for name in paper.authors or ())))
@@ -97,10 +101,12 @@ def author_features(reference: Reference, paper: Paper, title_words: set[str]) -
 
 
 def _name_words(text: str) -> list[str]:
+    """Split a text into lower-case ASCII words, without initials and numbers: `J. Müller` gives `["muller"]`."""
     return [word for word in fold(text).split() if len(word) > 1 and word.isalpha()]
 
 
 def _year_features(reference: Reference, paper: Paper, title_words: set[str]) -> Features:
+    """Return features for whether the two years are equal, one apart or further apart. Empty if one is unknown."""
     years = [year for year in reference.years if str(year) not in title_words or year == paper.year]
     if not (paper.year and years):
         return {}
@@ -109,7 +115,7 @@ def _year_features(reference: Reference, paper: Paper, title_words: set[str]) ->
 
 
 def _venue_features(reference: Reference, paper: Paper, title_words: set[str], has_title: bool) -> Features:
-    """Compare the venue, volume and page. Without a title, the venue must agree word for word."""
+    """Return features for whether the venue, volume and page agree. Without a title, the venue must match closely."""
     words = [word for word in fold(reference.venue_text).split() if word not in title_words]
     similarity = max((venue_similarity(words, name) for name in paper.venues or ()), default=0.0)
     if not has_title:  # The volume and page agree, or else the paper would not be a candidate.

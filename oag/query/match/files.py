@@ -44,6 +44,7 @@ def read_references(path: Location) -> Iterator[Reference]:
 
 
 def _read_any_format(file: DumpFile) -> Iterator[Reference]:
+    """Detect whether the file is Parquet, JSON, a table or plain text, and return its references. Refuse others."""
     if (head := file.head()).startswith("PAR1"):
         return _read_parquet(file.path)
     if re.match(r"\s*\{.*\}\s*\{", head):  # One object after another is JSON lines.
@@ -77,6 +78,7 @@ def _read_text(file: DumpFile) -> str:
 
 
 def _read_sheet(file: DumpFile, sheet: Sheet) -> Iterator[Reference]:
+    """Yield a reference for each row of a table. A damaged row gives a reference with an `error`."""
     for row in sheet.rows(file):
         try:
             if (cells := sheet.cells(row)) is not None:
@@ -87,6 +89,7 @@ def _read_sheet(file: DumpFile, sheet: Sheet) -> Iterator[Reference]:
 
 
 def _from_json_value(value: Any) -> Reference:
+    """Build a reference from a JSON string or object. Any other value gives a reference with an `error`."""
     if isinstance(value, str):
         return reference_from_cells({"text": value})
     is_object = isinstance(value, dict)
@@ -94,6 +97,7 @@ def _from_json_value(value: Any) -> Reference:
 
 
 def _parse_json_line(number: int, line: str) -> Reference:
+    """Build a reference from one line of JSON. Invalid JSON gives a reference whose `error` has the line's number."""
     try:
         return _from_json_value(json.loads(line))
     except (ValueError, RecursionError):
@@ -120,6 +124,7 @@ def _is_single_reference(content: dict[str, Any]) -> bool:
 
 
 def _read_parquet(path: Location) -> Iterator[Reference]:
+    """Yield a reference for each row of a Parquet file. Refuse a file with no column that can identify a paper."""
     try:
         with open_input(path) as content, pq.ParquetFile(content) as file:
             if IDENTIFYING_COLUMNS.isdisjoint(find_reference_columns(file.schema_arrow.names)):

@@ -99,7 +99,7 @@ class Match(NamedTuple):
 
 
 def match_references(db: DuckDBPyConnection, references: Iterator[Reference], min_confidence: float) -> Iterator[Match]:
-    """Yield one `Match` for each reference, in order."""
+    """Yield a `Match` for each reference, in order: the snapshot's paper that it cites, or why none was found."""
     rows = count(1)
     while batch := list(islice(references, BATCH_SIZE)):
         for reference, candidates in zip(batch, find_candidates(db, batch), strict=True):
@@ -110,7 +110,11 @@ def match_references(db: DuckDBPyConnection, references: Iterator[Reference], mi
 
 
 def find_candidates(db: DuckDBPyConnection, batch: list[Reference]) -> list[list[Candidate]]:
-    """Return each reference's candidates, in order of id. A paper occurs twice if an identifier also finds it."""
+    """Find the papers that each reference may mean, by title words, by identifier, and by volume and first page.
+
+    Each reference gets a list of (paper, scheme) in order of id. The scheme, such as `doi`, is None unless an
+    identifier found the paper. A paper that was found in both ways occurs twice.
+    """
     refs, keys, pages = list[dict](), list[dict](), list[dict]()
     for i, ref in enumerate(batch):
         refs.append({"ref": i, "text": ref.text, "venue": ref.venue_text, "year": max(ref.years, default=0)})
@@ -132,7 +136,7 @@ def find_candidates(db: DuckDBPyConnection, batch: list[Reference]) -> list[list
 def _choose_paper(
     reference: Reference, candidates: list[Candidate], min_confidence: float
 ) -> tuple[Paper | None, float | None, str]:
-    """Return the matched paper, its confidence, and the reason for the output.
+    """Choose the candidate that the reference means. Return (paper, confidence, reason), or (None, None, reason).
 
     The confidence is a softmax over the best paper of each family and "none of these", which has a score of 0.
     """

@@ -32,7 +32,10 @@ _PATTERNS = {kind: re.compile(pattern, re.IGNORECASE) for kind, pattern in _MARK
 
 
 def only_one_is_notice(first: str, second: str) -> bool:
-    """Whether one text is marked as a kind of notice that the other is not. Punctuation alone makes no difference."""
+    """Whether just one of two titles reads as an erratum, a reply, a comment or a supplement, as `Reply to: …` does.
+
+    Each of those kinds is tested separately. Punctuation alone makes no difference.
+    """
     return any(
         kind not in _find_markers(other) and fold(text).count(words) > fold(other).count(words)
         for text, other in ((first, second), (second, first))
@@ -42,5 +45,5 @@ def only_one_is_notice(first: str, second: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def _find_markers(text: str) -> dict[str, str]:
-    """Return the folded marker words for each kind of notice that the text is marked as."""
+    """Return the words that show a title to be an erratum, reply, comment or supplement: `{"reply": "response"}`."""
     return {kind: fold("".join(m.groups(""))) for kind, pattern in _PATTERNS.items() if (m := pattern.search(text))}

@@ -32,7 +32,10 @@ def parse_plain_text(text: str) -> Iterator[Reference]:
 
 
 def _split_paragraphs(lines: list[str]) -> list[Entry]:
-    """Make an entry of each line or, if most paragraphs look like one reference, of each paragraph that does."""
+    """Group unnumbered lines into references, each returned as ("", its lines).
+
+    Each line is one reference. But if most paragraphs look like one reference, each such paragraph is kept together.
+    """
     paragraphs = [text.split("\n") for text in re.split(r"\n{2,}", "\n".join(lines).strip()) if text]
     are_wrapped = 2 * sum(map(_is_one_reference, paragraphs)) > len(paragraphs) > 1
     groups = ([p] if are_wrapped and _is_one_reference(p) else [[line] for line in p] for p in paragraphs)
@@ -40,16 +43,16 @@ def _split_paragraphs(lines: list[str]) -> list[Entry]:
 
 
 def _is_one_reference(lines: list[str]) -> bool:
-    """Whether a paragraph is short, has few DOIs, and has a single year that not every line repeats."""
+    """Guess whether a paragraph is a single reference: it is short, with few DOIs, and one year not on every line."""
     years = [set(YEAR.findall(LINK.sub("", line))) for line in lines]
     has_one_year = len(set().union(*years)) == 1 and (len(lines) == 1 or not all(years))
     return has_one_year and len(lines) <= MAX_LINES and " ".join(lines).count("10.") <= 2
 
 
 def _split_at_markers(lines: list[str]) -> list[Entry]:
-    """Start an entry at each number, label or bullet. Return nothing if too few lines have one for this to be a list.
+    """Group lines into references that each start with a number, `[label]` or bullet. Return (label, lines) for each.
 
-    Lines above the first marker are entries of their own.
+    Return nothing if too few lines start that way for this to be a list. Each line above the first is a reference too.
     """
     entries: list[Entry] = []
     last_number, n_marked = None, 0
@@ -67,6 +70,6 @@ def _split_at_markers(lines: list[str]) -> list[Entry]:
 
 
 def _is_entry_number(digits: str, rest: str, last_number: int | None) -> bool:
-    """Whether the digits that start a line number an entry, and are not a year or a page of the previous one."""
+    """Whether the digits that start a line number a new reference, and are not a year or page of the previous one."""
     in_sequence = not YEAR.fullmatch(digits) if last_number is None else 0 <= int(digits) - last_number < 20
     return (in_sequence or digits == "1") and (not rest[:1].isdigit() or int(digits) == (last_number or 0) + 1)

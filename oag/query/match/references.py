@@ -34,7 +34,7 @@ _PAGES = re.compile(r"(?:[:,]|\bpp?\.|\bpages) ?([a-z]?\d+) ?[-‐–—−]+ ?[
 
 @dataclass(frozen=True)
 class Reference:
-    """One reference. If it is free text, `text`, `authors` and `venue_text` are all that whole text."""
+    """One reference from a user's list. If it is free text, `text`, `authors` and `venue_text` are all that text."""
 
     id: str = ""
     """The user's own id for it."""
@@ -72,6 +72,7 @@ def reference_from_cells(cells: Mapping[str, str]) -> Reference:
     """Build a reference from cells by column name. The free `text` is used only if there is no `title`."""
 
     def get(*names: str) -> str:
+        """Return the cleaned text of the named cells, joined by spaces and cut to `MAX_VALUE_CHARS`."""
         return " ".join(cleaning.clean_text(cells.get(name)) or "" for name in names).strip()[:MAX_VALUE_CHARS]
 
     free_text = "" if get("title") else repair_dois(get("text"))

@@ -13,7 +13,10 @@ IMPOSSIBLE_SCORE = -30.0
 
 @cache
 def load_weights() -> tuple[float, Mapping[str, float]]:
-    """Return the bias and the weights. The linker's `Model` is not used: it needs SciPy, which is only in an extra."""
+    """Load the bias and the feature weights of the linear model that matches references to papers.
+
+    The linker's `Model` is not used: it needs SciPy, which is only in an extra.
+    """
     content = json.loads((files("oag.etl.link") / "models" / "matching.json").read_text(encoding="utf-8"))
     return content["bias"], content["weights"]
 

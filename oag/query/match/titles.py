@@ -21,7 +21,7 @@ _ROMAN = {numeral: str(value) for value, numeral in enumerate("i ii iii iv v vi 
 
 
 class _TitlePair(NamedTuple):
-    """A folded form of the reference's title, and one of the paper's."""
+    """A reference's title (`cited`) and a paper's (`actual`), both as lower-case ASCII words, ready to compare."""
 
     cited: str
     actual: str
@@ -30,11 +30,12 @@ class _TitlePair(NamedTuple):
 
     @property
     def similarity(self) -> float:
+        """The edit similarity of the two titles, from 0 to 1, ignoring spaces."""
         return fuzz.ratio(self.cited.replace(" ", ""), self.actual.replace(" ", "")) / 100 if self.cited else 0.0
 
 
 def title_features(reference: Reference, title: str) -> dict[str, float] | None:
-    """Return the title features, or None if the reference has nothing like the title."""
+    """Return features for how well the reference's title matches a paper's `title`, or None if they are not alike."""
     best = max(_title_pairs(reference, title), key=lambda pair: pair.similarity - 0.1 * pair.is_shortened)
     if best.similarity < MIN_SIMILARITY:
         return None
@@ -58,7 +59,10 @@ def title_features(reference: Reference, title: str) -> dict[str, float] | None:
 
 
 def _title_pairs(reference: Reference, title: str) -> Iterator[_TitlePair]:
-    """Yield the forms to compare. Either side may have lost its subtitle, and the reference its last words."""
+    """Yield pairs of the reference's title and the paper's to compare: in full, and with either subtitle removed.
+
+    If the reference has only the first words of the paper's title, that is a pair too.
+    """
     full, main = fold(title), _main_title(title)
     for text in _find_title_spans(reference.text, full, main) if reference.is_free_text else [reference.text]:
         cited = fold(text)
@@ -69,11 +73,12 @@ def _title_pairs(reference: Reference, title: str) -> Iterator[_TitlePair]:
 
 
 def _main_title(title: str) -> str:
+    """Return a title without its subtitle, as lower-case ASCII words: `BERT: Pre-training` gives `bert`."""
     return fold(re.split(_SUBTITLE_START, title, maxsplit=1)[0])
 
 
 def _find_title_spans(text: str, full: str, main: str) -> Iterator[str]:
-    """Yield the stretches of free text, between punctuation marks, that are most like a full and a main title."""
+    """Yield the parts of a free-text reference that are most like a paper's title, in `full` and without subtitle."""
     parts = re.split(_PART_BREAK, text)[:80]
     folded = list(map(fold, parts))
     for title in dict.fromkeys((full, main)):

@@ -58,7 +58,10 @@ def is_same_venue(reference: Reference, names: Sequence[str], authors: Sequence[
 
 
 def _leading_words(words: list[str], authors: Sequence[str]) -> list[str]:
-    """Of the words before a venue's first known word, return those that are neither the authors nor a title."""
+    """Return those of the `words` before a recognised part of a venue's name that probably belong to the name too.
+
+    They are the words after the last author or initial, unless there are so many that they must be a title.
+    """
     byline = {"al", *fold(" ".join(authors)).split()}
     start = max((i + 1 for i, word in enumerate(words) if len(word) < 3 or word in byline), default=0)
     return words[start:] if len(words) - start <= MAX_LEADING_WORDS else []
@@ -84,5 +87,5 @@ def _is_initialism(short: str, words: list[str]) -> bool:
 
 
 def _significant(words: list[str]) -> list[str]:
-    """Remove stop words and `_OPTIONAL` words."""
+    """Remove stop words, numbers, and words that citations often add or omit, such as `IEEE`, `proc` and `vol`."""
     return [word for word in words if word not in STOP_WORDS and not _OPTIONAL.fullmatch(word)]
