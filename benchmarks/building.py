@@ -27,7 +27,10 @@ def build_sets(tasks: Sequence[Task], views: SnapshotViews, folder: Location, re
 
 
 def _try_build_set(task: Task, context: BuildContext, folder: Location, recipe: str) -> Json | str:
-    """Build and log one set, or return why it is skipped. That deletes an earlier set, except on `MissingInput`."""
+    """Build one task's benchmark set and return its manifest, or return the reason why the task is skipped.
+
+    A skipped task's earlier set is deleted, unless the reason is `MissingInput`.
+    """
     try:
         manifest = build_set(task, context, folder, recipe)
     except Unsupported as reason:

@@ -47,7 +47,7 @@ class RejectCounter:
         self.rejects: Counter[str] = Counter()
 
     def count(self, reason: str, number: int = 1) -> None:
-        """Add to the count of a reason. A count of 0 is not recorded, so `number` may be a condition."""
+        """Add `number` rejected records under `reason`. 0 is not recorded, so `number` may be a condition."""
         if number:
             self.rejects[reason] += number
 
@@ -102,6 +102,7 @@ class RejectCounter:
         """Yield a table's rows as instances of a pydantic model. By default, the headings are the model's fields."""
 
         def parse_row(row: Row) -> Any:
+            """Validate a row's non-empty cells as an instance of the model."""
             return validate_as({name: value for name, value in row.items() if value is not None}, model)
 
         rows = reading.read_table_rows(file, headings or dict.fromkeys(model.model_fields, ""))
@@ -127,7 +128,11 @@ class InputFiles(RejectCounter):
         self._files_by_depth = [sorted_glob(self.folder, "/".join("*" * depth)) for depth in depths]
 
     def find_all(self, pattern: str, is_companion: bool = False) -> list[Location]:
-        """Return the files that match a pattern, at the shallowest depth that has any."""
+        """Return the files that match a pattern, at the shallowest depth that has any.
+
+        If the user named one main file, only that file is considered, unless `is_companion` asks for the files next to
+        it.
+        """
         for files in self._files_by_depth if is_companion or not self._main_file else [[self._main_file]]:
             matches = [file for file in files if re.fullmatch(pattern, uncompressed_name(file)) and not file.is_dir()]
             if matches := [file for file in matches if not file.name.startswith(".")]:
@@ -143,11 +148,11 @@ class InputFiles(RejectCounter):
         return files[0] if files else None
 
     def find_companion(self, pattern: str) -> Location | None:
-        """Return the companion that matches a pattern, or None."""
+        """Return the file that matches a pattern, or None. Files next to the one that the user named count too."""
         return self.find(pattern, is_companion=True)
 
     def require(self, name: str, pattern: str | None = None) -> Location:
-        """Return the companion with this name, or that matches `pattern`. It is an error if there is none."""
+        """Return the supporting file with this name, or that matches `pattern`. Raise `InputError` if there is none."""
         if (file := self.find_companion(pattern or re.escape(name))) is None:
             raise InputError(f"{self.folder} lacks {name}")
         return file

@@ -86,7 +86,10 @@ def _complete_splits(task: Task, splits: dict[str, list[Row]], target: str | Non
 
 
 def _merge_with_existing(task: Task, existing: BenchmarkSet, kept: Splits, added: Splits, data: TaskData) -> None:
-    """Add an existing set's tables, span types and topics to `data`. The `kept` and `added` splits must not overlap."""
+    """Add an existing set's shared tables, span types and topics to the newly imported `data`, in place.
+
+    Raise `InputError` if the `kept` and `added` splits overlap, or if one id has two different rows in a table.
+    """
     old, new = ({key for row in all_rows(splits) for key in task.exclusive_keys(row)} for splits in (kept, added))
     if shared := sorted(map(str, old & new)):
         raise InputError(f"{len(shared):,} values would be in two splits of {existing.folder}, such as {shared[0]!r}")
@@ -104,7 +107,7 @@ def _merge_with_existing(task: Task, existing: BenchmarkSet, kept: Splits, added
 
 
 def export_set(benchmark: BenchmarkSet, out: Location) -> list[str]:
-    """Write a set in its official layout, and return the files' names. Blind splits go under `unlabelled/`."""
+    """Write a set in its official layout, and return the files' names. Splits without answers go in `unlabelled/`."""
     task, names = task_of(benchmark), []
     for folder, prefix in (("", ""), ("unlabelled/", BLIND)):
         splits = {split: benchmark.rows(prefix + split) for split in SPLITS if prefix + split in benchmark.splits}

@@ -49,7 +49,7 @@ class Entry(NamedTuple):
 
     @property
     def cells(self) -> list[str]:
-        """The texts to show under `Leaderboard.columns`."""
+        """The texts of this leaderboard line: method, score, interval, running time and published score."""
         values = (self.score, self.low, self.high, self.published)
         score, low, high, published = ("" if v is None else f"{v:,.{4 if v < 10 else 1}f}" for v in values)
         time = "" if self.seconds is None else format_duration(self.seconds)
@@ -79,12 +79,13 @@ class Leaderboard:
 
     @property
     def columns(self) -> list[str]:
+        """The table's column headings."""
         metric = f"{self.metric} (lower is better)" if self.metric in LOWER_IS_BETTER else self.metric
         return ["method", metric, "95%", "time", "published"]
 
 
 def _make_entry(result: Json, metric: str, published: Published) -> Entry:
-    """Return the entry of a recorded result. Its label is the method's name with its options and any seed."""
+    """Convert a recorded result to a leaderboard line, labelled with the method's name, options and any seed."""
     options = result["options"] | ({"seed": result["seed"]} if result["seed"] else {})
     label = " ".join([result["method"], *(f"{key}={value}" for key, value in options.items())])
     low, high = result["intervals"][metric]
@@ -124,6 +125,7 @@ def render_html(boards: Sequence[Leaderboard]) -> str:
     """Return leaderboards as one self-contained HTML page, which runs no script and loads nothing."""
 
     def elements(tag: str, texts: Sequence[str]) -> str:
+        """Escape each text and wrap it in the HTML tag, and join the results."""
         return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
 
     html = [_PAGE_HEAD]

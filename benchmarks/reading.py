@@ -62,6 +62,7 @@ def _parse_number(value: object) -> float:
 
 
 def _parse_flag(value: object) -> bool:
+    """Parse a label such as 1, `0` or `yes` as a boolean. Any number but 0 and 1 raises `ValueError`."""
     if (number := _parse_number(value)) not in (0, 1):
         raise ValueError("a label is 0 or 1")
     return bool(number)
@@ -114,6 +115,7 @@ def is_json(file: Location) -> bool:
 
 
 def _commonest_key(pairs: list[tuple[str, Any]]) -> str:
+    """Return the key that occurs most often among (key, value) pairs."""
     return Counter(key for key, _ in pairs).most_common(1)[0][0]
 
 
@@ -186,7 +188,8 @@ def read_table_rows(file: Location, headings: Headings) -> Iterator[tuple[int, R
 def _rename_cells(file: Location, cells: list[tuple[str, Any]], names: Mapping[str, str], weak: set[str]) -> Row:
     """Key a row's `(heading, value)` cells by our column names, and refuse a file that is ambiguous.
 
-    `names` maps each known heading to our name. A `weak` heading is used only if no other column could be meant.
+    `names` maps each known heading to our name. A `weak` heading is used only if no other column could be meant. Weak
+    headings are those that often mean something else, such as `label` for a prediction.
     """
     keyed = [(heading, heading_key(heading), value) for heading, value in cells]
     named = [(names[key], value) for _, key, value in keyed if key in names and key not in weak]
@@ -206,10 +209,12 @@ _RawRows = Iterator[tuple[int, list[tuple[str, Any]]]]
 
 
 def _quote_names(names: list[str]) -> str:
+    """Join names for an error message, with each in backticks and "and" between them."""
     return " and ".join(f"`{name}`" for name in names)
 
 
 def _parquet_rows(file: Location) -> _RawRows:
+    """Yield each row of a Parquet file as its number, from 1, and a list of (heading, value)."""
     try:
         with open_input(file) as content:
             rows = (row for batch in pq.ParquetFile(content).iter_batches(10_000) for row in batch.to_pylist())
@@ -227,11 +232,15 @@ def read_json_records(file: Location, expected_type: Any) -> Iterator[tuple[int,
 
 
 def _json_rows(file: Location) -> _RawRows:
+    """Yield each object of a JSON file as its line number and a list of (key, value)."""
     return ((line, list(row.items())) for line, row in read_json_records(file, Row))
 
 
 def _csv_rows(file: Location, names: Mapping[str, str], required: list[str]) -> _RawRows:
-    """Yield the rows of a CSV file. Its header is the first line that has all the required columns."""
+    """Yield each row of a CSV file as its line number and a list of (heading, value).
+
+    The header is the first line that has all the required columns.
+    """
     with open_text(file) as text:
         head = list(islice(text, HEADER_SEARCH_LINES))
         try:

@@ -35,7 +35,8 @@ def run_method(
 ) -> Json:
     """Fit a method, score it on a split, and record and return the result.
 
-    With `submission`, the predictions are also written to that file. A blind split is predicted but not scored.
+    With `submission`, the predictions are also written to that file. A blind split is predicted but not scored. A split
+    is blind if only a contest's server has its answers.
     """
     task, split = task_of(benchmark), benchmark.resolve_split(split)
     name = resolve_method_name(task.name, method_name)

@@ -24,7 +24,7 @@ def check_submission(
     row_of = {row[task.key]: row for row in rows}
 
     def add_entry(key: Any, value: Any) -> Problems:
-        """Add one entry of the submission to `predictions`, and return its mistakes."""
+        """Validate and store the prediction for one row's key, and return its mistakes as (kind, example) pairs."""
         if key not in row_of:
             return [(f"{task.row_noun} not in the {split} split", key)]
         if key in predictions:

@@ -57,7 +57,7 @@ class BenchmarkSet:
 
     @property
     def is_outdated(self) -> bool:
-        """Whether older builders made this set, so that its scores are not comparable with a new set's."""
+        """Whether an earlier release built this set, so that its scores are not comparable with a new set's."""
         return bool(self.manifest["snapshot"]) and self.manifest.get("version", 1) < BUILDER_VERSION
 
     @property
@@ -91,6 +91,7 @@ class BenchmarkSet:
         return [row | answer_of[row[key]] for row in rows]
 
     def _read_table(self, name: str) -> list[Row]:
+        """Read one of the set's Parquet files, named without its suffix, as a list of dictionaries."""
         return list(self.read_arrow(name).to_pylist())
 
     def _read_ids(self, name: str) -> frozenset[str]:
@@ -160,7 +161,7 @@ def write_set(
 
 
 def _read_inventory(folder: Location) -> Json:
-    """Return the inventory's entry for each of a set's files. A folder without an inventory has none."""
+    """Map the name of each of a set's files to what its inventory file records. Return {} if there is no inventory."""
     return dict((read_manifest(folder / INVENTORY) or {}).get("files", {}))
 
 

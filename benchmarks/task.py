@@ -35,7 +35,10 @@ TextFiles = Iterator[tuple[str, str]]
 
 @dataclass
 class TaskData:
-    """The output of an importer or a builder. Each split and each table is a list of rows or an Arrow table."""
+    """The data of a benchmark set, as read from official files or built from a snapshot, before it is written.
+
+    Each split and each table is a list of rows or an Arrow table.
+    """
 
     splits: dict[str, Any]
     labels: str = "as the imported files give them"
@@ -96,7 +99,7 @@ class Task(ABC):
         return as_json({row[self.key]: prediction for row, prediction in zip(rows, predictions, strict=True)})
 
     def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
-        """Return the mistakes in a prediction that already has the right type."""
+        """Return the mistakes in a prediction of the right type, each as (kind, value): `("unknown paper", id)`."""
         return ()
 
     @abstractmethod
@@ -104,7 +107,7 @@ class Task(ABC):
         """Return the metrics of one prediction for each row, with the official metrics first."""
 
     def group_key(self, row: Row) -> object:
-        """Return a row's group. All rows of a group go to the same split."""
+        """Return the value that keeps related rows together: rows with the same value go to the same split."""
         return row[self.key]
 
     def exclusive_keys(self, row: Row) -> Iterable[object]:
@@ -112,15 +115,16 @@ class Task(ABC):
         return [self.group_key(row)]
 
     def split_rows(self, rows: list[Row], shares: Mapping[str, int], seed: int) -> dict[str, list[Row]]:
-        """Divide rows at random, by group, among the splits of `shares`."""
+        """Divide rows at random among the splits, in proportion to `shares`, keeping each `group_key` together."""
         split_of = assign_splits({self.group_key(row) for row in rows}, shares, seed)
         return {split: [row for row in rows if split_of[self.group_key(row)] == split] for split in shares}
 
     def split_pools(self, rows: list[Row], seed: int) -> dict[str, list[Row]]:
-        """Divide rows by group, taking `test` and `valid` from the held-out pool and `train` from the other pool.
+        """Divide rows into splits, taking `test` and `valid` from those with `is_held_out` and `train` from the rest.
 
-        `builder.sql` defines the pools. A group may have a row in each, and keeps only one. The splits get their
-        `SPLIT_SHARES` of the groups, unless too few groups have a held-out row: then `test` gets two thirds of those.
+        A row is held out if no model can have been trained on its papers. Rows with one `group_key` form a group. A
+        group may have both kinds of row, and keeps only one kind. The splits get their `SPLIT_SHARES` of the groups,
+        unless too few groups have a held-out row: then `test` gets two thirds of those.
         """
         held_out, others = ([row for row in rows if row["is_held_out"] == flag] for flag in (True, False))
         testable = hash_shuffle(set(map(self.group_key, held_out)), seed, "split")
@@ -153,7 +157,10 @@ def _to_arrow(rows: Any, schema: pa.Schema) -> pa.Table:
 
 
 def check_list(noun: str, items: Sequence[Any], allowed: Collection[Any], require_all: bool = False) -> Problems:
-    """Yield the items that are repeated or not `allowed` and, with `require_all`, the allowed ones that are absent."""
+    """Yield a (problem, value) pair, such as `("unknown paper", id)`, for each value that is not allowed or repeats.
+
+    With `require_all`, also yield each allowed value that is missing.
+    """
     counts = Counter(items)
     for item, count in counts.items():
         if item not in allowed:

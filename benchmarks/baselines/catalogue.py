@@ -15,7 +15,10 @@ from oag.errors import InputError
 
 
 def _methods(module: str, **classes: str) -> dict[str, str]:
-    """Return the `module:Class` of each method in one module of `methods`. A `_` in a method's name becomes `-`."""
+    """Map method names to the `module:Class` paths of their classes in one module of the `methods` package.
+
+    A `_` in a method's name becomes `-`.
+    """
     return {name.replace("_", "-"): f"oag.benchmarks.baselines.methods.{module}:{cls}" for name, cls in classes.items()}
 
 
@@ -96,6 +99,7 @@ def make_method(task: str, name: str, options: Mapping[str, str]) -> Any:
 
 
 def _json_or_text(text: str) -> Any:
+    """Parse a text as JSON, or return it unchanged if it is not valid JSON."""
     with suppress(ValueError):
         return json.loads(text)
     return text

@@ -60,7 +60,7 @@ def check_predictions(benchmark: BenchmarkSet, split: str, rows: list[Row], outp
 
 
 def training_rows(dataset: Dataset) -> list[Row]:
-    """Return the training rows, for a method that cannot work without any."""
+    """Return the training rows with their answers, or raise `InputError` if there are none."""
     if not dataset.train:
         raise InputError("this method learns from labels, and the set has no train split: import it without --split")
     return dataset.train

@@ -152,9 +152,13 @@ class CrossEncoder(nn.Module):
         epochs: int,
         rate: float,
     ) -> None:
-        """Fine-tune. `examples` draws one epoch's `(left, right, is_match)` triples, and `score` validates an epoch."""
+        """Fine-tune the model to tell matching pairs of texts from others.
+
+        `examples` draws one epoch's `(left, right, is_match)` triples, and `score` validates an epoch.
+        """
 
         def losses() -> Iterator[Tensor]:
+            """Draw one epoch's examples, and yield the binary cross-entropy of each batch."""
             left, right, labels = zip(*examples(), strict=True)
             inputs = self.encoder.tokenize(left, right)
             lengths = torch.tensor([len(tokens["input_ids"]) for tokens in inputs])

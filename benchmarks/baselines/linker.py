@@ -45,15 +45,16 @@ _RECORD = pa.schema(
 
 
 class MentionLinker:
-    """The author linker, prepared for a fixed list of mentions.
+    """The author linker, prepared for a fixed list of mentions. A mention is an (author name, paper id) pair.
 
     A set has no linked venues or institutions, so two count as the same if the linker parses them to the same name.
     """
 
     def __init__(self, papers: Mapping[str, Row], mentions: Iterable[Mention], is_hidden: bool = False) -> None:
-        """Add a mention's name at the end of its paper's author list, if it is not found there.
+        """Build the linker's input row for each (author name, paper id) pair, and count the names' frequencies.
 
-        `is_hidden` says that the set has removed every mention from its author list, so none is looked for.
+        A name that is not found in its paper's author list is added at the end. `is_hidden` says that the set has
+        removed all these names from their author lists, so none is looked for.
         """
         self.index = number_distinct(mentions)
         records, positions = [], []
@@ -76,10 +77,11 @@ class MentionLinker:
             self.items = self.items.append_column(column, pa.array([[]] * len(records), pa.list_(LONG)))
 
     def _select(self, mentions: Sequence[Mention]) -> pa.Table:
+        """Return the linker's input rows for these (author name, paper id) pairs, in the same order."""
         return self.items.take([self.index[mention] for mention in mentions])
 
     def cluster(self, mentions: Sequence[Mention], bias: float) -> Array:
-        """Return a cluster label for each mention.
+        """Group (author name, paper id) pairs into people, and return the cluster label of each pair.
 
         `bias` is added to every match score. The graph is built with 0, as a false merge there is worse than a miss.
         """
@@ -91,7 +93,10 @@ class MentionLinker:
         return component_labels(len(items), links["left"].to_numpy(), links["right"].to_numpy())
 
     def score_profiles(self, profiles: Sequence[Sequence[Mention]]) -> Array:
-        """Return the square matrix of log-odds that two profiles, each a list of mentions, are the same person."""
+        """Return the square matrix of log-odds that two profiles, each a list of mentions, are the same person.
+
+        A mention is an (author name, paper id) pair.
+        """
         sizes = np.array(list(map(len, profiles)))
         starts, items = sizes.cumsum() - sizes, self._select([mention for profile in profiles for mention in profile])
         block = BlockedSlots(items, np.zeros(len(items)), self.frequencies)
@@ -103,7 +108,7 @@ class MentionLinker:
 
 
 def _make_record(number: int, paper: Row, byline: list[Row]) -> Row:
-    """Convert a benchmark set's paper to the record from which the author linker builds its items."""
+    """Convert a benchmark set's paper, with `byline` as its authors, to a record that the author linker reads."""
     authors, orgs = [], []
     for position, author in enumerate(byline, 1):
         raw_orgs = [{"printed": author["org"]}] if author["org"] else []
@@ -140,13 +145,16 @@ def name_pair_features(kind: str, names: Sequence[str]) -> Array:
 
 
 def _venue_item(number: int, name: str) -> Row:
-    """Return a name as an item of the venue linker. The two sides of a pair count as different sources."""
+    """Convert a venue's name to an input row of the venue linker, with `number` as its id.
+
+    Odd and even numbers, which are the two sides of a pair, count as different sources.
+    """
     blank = dict.fromkeys(("source_id", "kind", "issn", "peers"))
     return venues.build_item(blank | {"item": number, "source": str(number % 2), "name": name, "uses": 1})
 
 
 def _institution_item(number: int, name: str) -> Row:
-    """Return the first institution in a text, or else the whole text, as an item of the affiliation linker."""
+    """Convert the first institution in a text, or else the whole text, to an input row of the affiliation linker."""
     fields = reading_columns(
         next(iter(extract_institutions(name, allow_generic=True)), None) or verbatim_institution(name)
     )

@@ -32,10 +32,11 @@ def train(
     model: nn.Module, losses: Callable[[], Iterable[Tensor]], dataset: Dataset, score: Callable[[], float], epochs: int,
     rate: float, *, every: int = 1, patience: int = 5, decay: float = 0.01, steps: int | None = None,
 ) -> None:  # fmt: skip
-    """Train a baseline with AdamW. `train_epochs` explains the arguments, and `decay` is the weight decay.
+    """Train a baseline in place with AdamW, and keep the weights of the epoch with the best validation `score`.
 
-    `score` is used only if the benchmark set has validation rows. Pass `steps`, the number of steps in an epoch, for a
-    transformer: the learning rate then warms up and decays, and gradients are clipped.
+    `train_epochs` explains the arguments, and `decay` is the weight decay. `score` is used only if the benchmark set
+    has validation rows. Pass `steps`, the number of steps in an epoch, for a transformer: the learning rate then warms
+    up and decays, and gradients are clipped.
     """
     optimiser = torch.optim.AdamW(model.parameters(), rate, weight_decay=decay, fused=True)
     validate = score if dataset.valid else None

@@ -23,7 +23,7 @@ MAX_AUTHORS = 100
 
 
 class Relations:
-    """The TF-IDF vectors of some mentions, with one matrix for each of `RELATIONS`."""
+    """The TF-IDF vectors of (author name, paper id) pairs, for comparing co-authors, affiliations, venue and text."""
 
     def __init__(self, dataset: Dataset, mentions: Iterable[Mention]) -> None:
         self.papers, self.index = papers_by_id(dataset), number_distinct(mentions)
@@ -31,13 +31,17 @@ class Relations:
         self.matrices = [tf_idf(bags[relation] for bags in tokens) for relation in range(len(RELATIONS))]
 
     def cosines(self, left: Sequence[Mention], right: Sequence[Mention]) -> Array:
-        """Return the similarities of two lists of mentions, with shape [relations, left, right]."""
+        """Compare two lists of (author name, paper id), and return cosines as [kinds of similarity, left, right]."""
         rows, columns = ([self.index[mention] for mention in side] for side in (left, right))
         return np.stack([(matrix[rows] @ matrix[columns].T).toarray() for matrix in self.matrices])
 
 
 def _relation_tokens(name: str, paper: Row) -> list[list[str]]:
-    """Return a mention's tokens for each of `RELATIONS`."""
+    """Return six bags of tokens for one author on one paper, in the order of `RELATIONS`.
+
+    They are the co-authors' full names, the same with initials, the author's own affiliation, all affiliations, the
+    venue and the text.
+    """
     position, authors = find_author(name, paper), paper["authors"][:MAX_AUTHORS]
     other_names = (parse_name(author["name"]) for i, author in enumerate(authors) if i != position)
     coauthors = [other for other in other_names if other.surname]
@@ -52,12 +56,12 @@ def _relation_tokens(name: str, paper: Row) -> list[list[str]]:
 
 
 def mentions_of(rows: Iterable[Row]) -> list[Mention]:
-    """Return the mentions of rows or profiles that have a `name` and `papers`."""
+    """Return a (name, paper id) pair for every paper of every row. Each row has a `name` and `papers`."""
     return [(row["name"], paper) for row in rows for paper in row["papers"]]
 
 
 class ProfileIndex:
-    """Finds the profiles that a name could refer to."""
+    """Finds the known authors (profiles, each with a name and papers) that a name could refer to."""
 
     def __init__(self, profiles: Iterable[Row]) -> None:
         self.by_surname: dict[str, list[tuple[Name, Row]]] = defaultdict(list)

@@ -28,7 +28,10 @@ MIN_HELD_OUT_GROUPS = 5
 
 
 class BuildContext(RejectCounter):
-    """The state of one task's build: its own steps, and the counts of what it rejected."""
+    """The object through which a task runs SQL on a snapshot to build its benchmark set.
+
+    It keeps the task's saved query results, which are called steps, and the counts of what the task rejected.
+    """
 
     def __init__(self, views: "SnapshotViews") -> None:
         super().__init__()
@@ -41,16 +44,22 @@ class BuildContext(RejectCounter):
         return self.views.frame(query, self.variables)
 
     def step(self, name: str, query: str) -> None:
-        """Compute a query, and make its result available as `@name`. It hides a shared step of the same name."""
+        """Run a query and save its result, so that later queries can read it as `@name`.
+
+        It hides any shared result of the same name.
+        """
         self.variables[name] = self.views.checkpoint(self.frame(query))
 
     def require_rows(self, name: str, reason: str) -> None:
-        """Raise `Unsupported` with `reason` if a step or a snapshot table is empty."""
+        """Raise `Unsupported` with `reason` if the saved query result or snapshot table `@name` is empty."""
         if not self.views.row_count(self.variables.get(name) or self.views.shared_view(name)):
             raise Unsupported(reason)
 
     def has_enough_held_out(self, name: str, group: str) -> bool:
-        """Return whether a step made by `sql.in_both_pools` has enough held-out values of the column `group`."""
+        """Return whether the rows of `@name` with `is_held_out` have enough distinct values in the column `group`.
+
+        A row is held out if no model can have been trained on its papers. The minimum is `MIN_HELD_OUT_GROUPS`.
+        """
         return self.frame(f"SELECT DISTINCT {group} FROM @{name} WHERE is_held_out").count() >= MIN_HELD_OUT_GROUPS
 
     def table(self, query: str) -> pa.Table:
@@ -77,9 +86,10 @@ class BuildContext(RejectCounter):
         return path
 
     def load_log(self, name: str, path: str, log: LogFormat, optional: Sequence[str] = ()) -> None:
-        """Make a user's label file available as `@name`, with the work of each paper: `paper` gets `paper_work`.
+        """Load a user's table of labels, such as clicks, as `@name`, and match the papers in it to the graph.
 
-        A row is rejected if its paper is not in the graph, unless that paper's column is `optional`.
+        A column `paper` gets a column `paper_work`, with the id of the paper that represents its family. A row is
+        rejected if its paper is not in the graph, unless that paper's column is `optional`.
         """
         file, folder = locate(path), self.views.new_folder()
         write_log(self, file, log, folder)

@@ -32,7 +32,7 @@ _KEY_FORMATS = {
 
 @dataclass(frozen=True)
 class LogFormat:
-    """The columns of one kind of log."""
+    """The columns of one kind of user's label file, such as a list of clicks or awards."""
 
     headings: Headings
     paper_columns: tuple[str, ...] = ("paper",)
@@ -48,7 +48,7 @@ class LogFormat:
 
 
 def paper_key(link: str) -> str | None:
-    """Return a link or an id as a key of the step `paper_keys`, such as `doi:10.1/x`. Return None for a title."""
+    """Convert a paper's link or id to a look-up key such as `doi:10.1/x` or `pmid:12`. Return None for a title."""
     if re.match(r"(?i)https?://", link):  # Drop the publisher's page suffix, the query and the fragment.
         link = re.sub(r"(?:/(?:full|abstract|pdf)|\.pdf)?(?:[?#].*)?$", "", link, count=1)
     if arxiv := identifiers.parse_arxiv_id(link):
@@ -63,7 +63,10 @@ def paper_key(link: str) -> str | None:
 
 
 def write_log(counter: RejectCounter, file: Location, log: LogFormat, folder: Location) -> None:
-    """Convert a log to Parquet in `folder`. Its first batch of rows decides whether dates have the day first."""
+    """Convert a user's table of labels, such as clicks, to Parquet in `folder`, counting bad rows as rejects.
+
+    The first batch of rows decides whether dates have the day first.
+    """
     sample = (cells for _, cells in islice(read_table_rows(file, log.headings), BATCH_ROWS))
     dates = [str(cells[name]) for cells in sample for name in log.time_columns if cells[name] is not None]
     is_day_first = cell_values.is_day_first("", dates)
@@ -71,6 +74,7 @@ def write_log(counter: RejectCounter, file: Location, log: LogFormat, folder: Lo
         raise InputError(f"{file}: {example} may have its day or its month first: write dates as 2024-01-31")
 
     def parse_row(cells: Row) -> Row:
+        """Convert a row's ids and times, and add a look-up key for each paper. An empty required cell is an error."""
         if empty := [name for name in log.headings if not name.endswith("?") and cells[name] is None]:
             raise ValueError(f"its `{empty[0]}` is empty")
         row = {

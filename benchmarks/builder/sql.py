@@ -53,10 +53,11 @@ WORK_LIST = sorted_set(f"struct({PAPER_ID} AS paper_id, work)")
 
 
 def in_both_pools(make_query: Callable[[str], str]) -> str:
-    """Return the union of a query on the held-out pool and the same query on the other pool.
+    """Return SQL that runs a query twice: on the papers held out from all training, and on the other papers.
 
-    `make_query` receives the condition that selects a pool. No row therefore mixes the two pools, and each pool has
-    its own limit. `Task.split_pools` later chooses among the rows.
+    `make_query` receives the condition that selects one of these two pools, and the column `is_held_out` says which a
+    row came from. No row therefore mixes the pools, and each pool has its own limit. `Task.split_pools` later chooses
+    among the rows.
     """
     return " UNION ALL ".join(
         f"SELECT *, {flag} AS is_held_out FROM ({make_query(f'is_held_out = {flag}')})" for flag in ("true", "false")
@@ -64,7 +65,7 @@ def in_both_pools(make_query: Callable[[str], str]) -> str:
 
 
 def identities(name_key: str = "name_key") -> str:
-    """Return a query for the person behind each name on each work, according to each `system`: DBLP or ORCID.
+    """Return a query for the person behind each author name on each paper, by each `system`: DBLP or ORCID.
 
     A name that occurs twice in one author list is left out.
     """
@@ -79,7 +80,7 @@ def identities(name_key: str = "name_key") -> str:
 
 
 def namesakes(pool: str = "true") -> str:
-    """Return a query for the works of a random sample of the names that several people share.
+    """Return a query for the papers, and their true authors, under a sample of names that several people share.
 
     Each name uses only the system, DBLP or ORCID, that covers more of its works. Names are taken until the running
     total of their works reaches a limit. `pool` is a condition from `in_both_pools`. The window's `0 * papers` makes
@@ -103,9 +104,10 @@ def namesakes(pool: str = "true") -> str:
 
 
 def papers(selection: str, keywords: str = "w.keywords", author_filter: str = "true", name: str = "name") -> str:
-    """Return a query for a set's `papers` table. `selection` is a query for the `paper_id` and `work` of each paper.
+    """Return a query for a set's `papers` table: title, abstract, venue, year, keywords and authors.
 
-    The other arguments are SQL expressions with which a builder hides the keywords, some authors or their full names.
+    `selection` is a query for each paper's id in the set (`paper_id`) and in the snapshot (`work`). The other arguments
+    are SQL expressions with which a builder hides the keywords, some authors or their full names.
     """
     return f"""
         WITH c AS (SELECT DISTINCT * FROM ({selection})), bylines AS (

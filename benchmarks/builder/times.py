@@ -26,6 +26,7 @@ def parse_timestamp(value: object, is_day_first: bool | None) -> float:
 
 
 def _parse_datetime(text: str, is_day_first: bool | None) -> datetime:
+    """Parse a date with an optional time of day, in ISO or a looser format, or raise `ValueError`."""
     with suppress(ValueError):
         return datetime.fromisoformat(text)
     time_of_day = _TIME_OF_DAY.search(text)

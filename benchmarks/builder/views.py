@@ -47,18 +47,23 @@ class SnapshotViews:
         values = {"seed": f"{self.settings.seed}L", **limits, **variables}
 
         def substitute(match: re.Match[str]) -> str:
+            """Return the value or the view's name that replaces one `@name` in the query."""
             return str(values[match[1]] if match[1] in values else self.shared_view(match[1]))
 
         return self.spark.sql(re.sub(r"@(\w+)", substitute, query))
 
     def shared_view(self, name: str) -> str:
-        """Return the view of a snapshot table, of one of `SHARED_STEPS`, or of `records` or `repeats`."""
+        """Return the name of the Spark view that `@name` stands for, and create the view on first use.
+
+        `name` is a snapshot table, one of the queries in `SHARED_STEPS`, `records` or `repeats`.
+        """
         with self._locks.setdefault(name, threading.Lock()):
             if name not in self._shared:
                 self._shared[name] = self._create_shared_view(name)
         return self._shared[name]
 
     def _create_shared_view(self, name: str) -> str:
+        """Compute a shared query or open a snapshot table, register it as a Spark view, and return the view's name."""
         if name in SHARED_STEPS:
             return self.checkpoint(self.frame(SHARED_STEPS[name], {}))
         if name == "repeats":

@@ -77,7 +77,7 @@ class S2affAnnotation(BaseModel):
 
 
 class Alignment(Task):
-    """The base class of the four alignment tasks."""
+    """The base class of the tasks that ask whether two names are the same venue, institution, author or paper."""
 
     family, metric, row_noun = "Entity alignment", "f1", "pair"
     inputs = pa.schema({"id": TEXT, "left": TEXT, "right": TEXT})
@@ -88,17 +88,18 @@ class Alignment(Task):
 
     @property
     def side_keys(self) -> tuple[str, str]:
-        """The keys of the two sides in an official pair."""
+        """The JSON keys of the left and right names in an official pair, such as `venue1` and `venue2`."""
         return f"{self.kind}1", f"{self.kind}2"
 
     def official_sides(self, row: Row) -> tuple[str, str]:
-        """Return the values that an export writes for a row's two sides."""
+        """Return the (left, right) values that stand for a pair in the official files."""
         return row["left"], row["right"]
 
     def read_pair_files(self, files: InputFiles) -> dict[str, list[Row]]:
         """Read each split's rows from OAG-Bench's JSON files of pairs."""
 
         def parse_pair(pair: Row) -> Pair:
+            """Return an official JSON pair as (left, right, is_match)."""
             return validate_as((*map(pair.get, self.side_keys), pair.get("label")), tuple[str, str, Flag])
 
         paths = files.find_splits(self.kind + r"_alignment_{}_pairs\.json")
@@ -197,14 +198,14 @@ def _pair_ids(pairs: Iterable[tuple[str, str]]) -> Iterator[str]:
 
 
 def _pair_rows(pairs: Iterable[Pair]) -> list[Row]:
-    """Return labelled pairs as rows. They are shuffled first, so that no id depends on the file's order."""
+    """Convert (left, right, is_match) triples to rows with ids, shuffled so that no id depends on the file's order."""
     ordered = sorted(pairs, key=lambda pair: seeded_hash(0, *pair))
     ids = _pair_ids(pair[:2] for pair in ordered)
     return [{"id": key, "left": a, "right": b, "match": match} for key, (a, b, match) in zip(ids, ordered, strict=True)]
 
 
 def _parse_ditto_line(line: str) -> Pair:
-    """Parse a line of two records and a label, as Ditto stores them."""
+    """Parse a tab-separated line of a Ditto file into (left text, right text, is_match)."""
     left, right, label = validate_as(line.split("\t"), tuple[str, str, Flag])
     return _ditto_values(left), _ditto_values(right), label
 
@@ -216,7 +217,10 @@ def _ditto_values(record: str) -> str:
 
 
 def _build_pairs(context: BuildContext, aliases: str, reason_if_empty: str) -> dict[str, list[Row]]:
-    """Return the splits of pairs, from a query for each alias's `name`, `entity` and `canonical` name."""
+    """Build each split's matching and non-matching pairs of an alias and a canonical name.
+
+    `aliases` is a query for each alias's `name`, `entity` and `canonical` name. An entity is in only one split.
+    """
     context.step("aliases", aliases)
     context.require_rows("aliases", reason_if_empty)
     rows, seed = context.rows(_MATCHES), context.seed

@@ -39,10 +39,11 @@ _MATCHES = """
 
 
 def _sides_query(pool: str, key: str = "concat(surname, '_', left(name_key, 1))") -> str:
-    """Return a query for other sources' author ids, each with its DBLP person, and both sides' papers from one pool.
+    """Return a query that pairs other sources' author ids (left) with their DBLP people (right), each with papers.
 
-    The papers of both pools count as proof of a match. Negatives will be made among the people who share a `key`, by
-    default the surname and initial, so only keys with several people are kept.
+    `pool` is the SQL condition on the papers that are listed, but all papers count as proof of a match. Negatives will
+    be made among the people who share a `key`, by default the surname and initial, so only keys with several people are
+    kept.
     """
     return f"""
         WITH keyed AS (
@@ -145,15 +146,20 @@ class AuthorAlignment(Alignment):
 
 
 def _strip_homonym_number(name: str) -> str:
+    """Remove the number that DBLP adds to a shared name: `Wei Wang 0001` gives `Wei Wang`."""
     return re.sub(HOMONYM_NUMBER, "", name)
 
 
 def _surname(name: str) -> str:
+    """Return the last word of a name, normalised and without DBLP's number: `Wei Wang 0001` gives `wang`."""
     return fold(_strip_homonym_number(name)).rpartition(" ")[2]
 
 
 def _make_pairs(matches: Iterable[Row], seed: int) -> Iterator[Row]:
-    """Yield true and false pairs from matches of an author `id` and a `person`. Sides are swapped within a `key`."""
+    """Yield labelled rows of two authors: true matches, and false pairs made by swapping their right-hand authors.
+
+    Only matches with the same `key`, such as a surname, are swapped.
+    """
     by_key = defaultdict(list)
     for match in sorted(matches, key=lambda match: seeded_hash(seed, match["id"])):
         by_key[match["key"]].append(match)

@@ -79,7 +79,7 @@ class CitationTarget(BaseModel):
 
 
 class History(BaseModel):
-    """A line of the `histories.jsonl` that an export writes."""
+    """An author's citation and paper counts up to the cut-off year: a line of an exported `histories.jsonl`."""
 
     author_id: Id
     citations: Number
@@ -91,7 +91,7 @@ class History(BaseModel):
 
 
 class AuthorInfluence(Task):
-    """Predict an author's total citations from their history."""
+    """The task of predicting an author's future total of citations from their past papers and citations."""
 
     name, family, metric, row_noun = "author-influence", forecasts.FAMILY, "rmse", "author"
     inputs = pa.schema(
@@ -113,7 +113,10 @@ class AuthorInfluence(Task):
         return self._read_contest(files, paths) if paths else None
 
     def _read_contest(self, files: InputFiles, paths: dict[str, Location]) -> TaskData:
-        """Read lines of an author's id, name and total. The test authors' totals are in `citation_result.txt`."""
+        """Read the contest's authors into splits, each with their past counts and their future total of citations.
+
+        A line has an author's id, name and total. The test authors' totals are in `citation_result.txt`.
+        """
         authors = {split: [split_cells(line) for _, line in read_lines(file)] for split, file in paths.items()}
         every_author = [cells for split in authors for cells in authors[split]]
         totals = dict(self.read_submission(file, [])) if (file := files.find_companion(r"citation_result\.txt")) else {}
@@ -126,6 +129,7 @@ class AuthorInfluence(Task):
             histories = _compute_histories({cells[1] for cells in every_author if cells[1:]}, read_graph, files, 2011)
 
         def parse_author(cells: list[str]) -> Row:
+            """Turn the cells (id, name, total) into a row of the author's past counts and the total to predict."""
             author_id, name, total = validate_as([*cells, totals.get(cells[0])][:3], tuple[Id, Id, Number | None])
             if name not in histories:
                 raise ValueError(f"{name} has no history")
@@ -140,7 +144,10 @@ class AuthorInfluence(Task):
         return TaskData(splits)
 
     def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
-        """A set contains histories and not the papers behind them, so `histories.jsonl` replaces `paper.txt`."""
+        """Yield the set as the contest's files, each as (file name, text).
+
+        A set has each author's yearly counts and not the papers behind them, so `histories.jsonl` replaces `paper.txt`.
+        """
         histories = ({column: row[column] for column in self.inputs.names} for row in all_rows(splits))
         yield "histories.jsonl", as_json_lines(histories)
         for split, rows in splits.items():
@@ -153,7 +160,10 @@ class AuthorInfluence(Task):
                 yield "citation_result.txt", self.format_submission(rows, [row["future_citations"] for row in rows])
 
     def build(self, context: BuildContext) -> TaskData:
-        """The rows contain no paper's text, so they are split at random and not by held-out papers."""
+        """Sample authors from the snapshot, with their counts up to the cut-off year and their later citations.
+
+        The rows contain no paper's text, so they are split at random and not by held-out papers.
+        """
         cutoff, end = forecasts.set_forecast_years(context)
         context.step("histories", _HISTORIES)
         context.require_rows("histories", f"no author with a source's id has {MIN_PAPERS} papers by {cutoff}")
@@ -199,7 +209,10 @@ def _read_papers_by_name(counter: RejectCounter, file: Location) -> Iterator[Row
 def _compute_histories(
     people: set[str], read_graph: Callable[[RejectCounter], Iterable[Row]], files: InputFiles, default_cutoff: int
 ) -> dict[str, Row]:
-    """Return each person's history. The graph is too large for memory, so it is streamed twice."""
+    """Return each person's citations, papers and h-index up to the cut-off year, with their yearly counts.
+
+    The graph is too large for memory, so `read_graph` streams it twice.
+    """
     cutoff, authors_of = _year_option(files, "cutoff", default_cutoff), {}
     written, received, cited_papers = ({person: Counter[Any]() for person in people} for _ in range(3))
     for paper in read_graph(files):
@@ -232,7 +245,7 @@ def _compute_histories(
 
 
 def _read_2022_release(files: InputFiles, file: Location) -> TaskData:
-    """Read the 2022 release, and split it 60/20/20 with the shuffle of the official code."""
+    """Read the 2022 release of authors' citation targets, and split it 60/20/20 with the official code's shuffle."""
     targets = list(files.read_records(file, CitationTarget))
     np.random.RandomState(2022).shuffle(targets)
     read_graph = partial(forecasts.read_citation_graph, file=files.require("dblp_papers_before_2017.json"))
@@ -243,7 +256,10 @@ def _read_2022_release(files: InputFiles, file: Location) -> TaskData:
 
 
 def _read_crawls(files: InputFiles, file: Location) -> TaskData:
-    """Derive histories from yearly crawls. A year's citations are the difference between two successive totals."""
+    """Derive each scholar's past and future citations from yearly crawls of their Google Scholar totals.
+
+    A year's citations are the difference between two successive totals.
+    """
     cutoff, end = _year_option(files, "cutoff", 2016), _year_option(files, "end", 2022)
     headings = dict.fromkeys(("scholar", "year", "citations", "citations_last5y?", "h_index?"), "")
     by_scholar: dict[str, dict[int, Crawl]] = defaultdict(dict)

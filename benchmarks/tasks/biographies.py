@@ -18,7 +18,10 @@ from oag.metrics import macro_f1, micro_f1_scores
 
 
 def _normalize_span(span: object) -> object:
-    """Accept a span as a dictionary, or in the official form `[start, end, tokens, type]`, as well as a triple."""
+    """Convert a span given as a dictionary or as `[start, end, tokens, type]` to `(start, end, type)`.
+
+    Any other value is returned unchanged.
+    """
     if isinstance(span, dict):
         return span.get("start"), span.get("end"), span.get("type")
     return (*span[:2], span[3]) if isinstance(span, list | tuple) and len(span) == 4 else span
@@ -78,6 +81,7 @@ class BiographyProfiling(Task):
 
     def format_submission(self, rows: list[Row], predictions: list[Any]) -> str:
         def record(row: Row, spans: list[Span]) -> Row:
+            """Return a biography and its (start, end, type) spans as a JSON record in Scholar-XL's format."""
             entities = [[start, end, row["tokens"][start:end], span_type] for start, end, span_type in spans]
             return {"doc_id": row["doc_id"], "text": row["tokens"], "entity": entities}
 
@@ -93,7 +97,10 @@ class BiographyProfiling(Task):
             yield "repeated span", f"in {row['doc_id']}"
 
     def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
-        """The official code pools all spans (`micro_f1`), and the OAG-Bench paper averages types (`macro_f1`)."""
+        """Return the precision, recall and F1 of the predicted spans, which must match exactly.
+
+        The official code pools all spans (`micro_f1`), and the OAG-Bench paper averages types (`macro_f1`).
+        """
         true, predicted = [set(true_spans(row)) for row in rows], list(map(set, predictions))
         span_sets = [a & b for a, b in zip(true, predicted, strict=True)], predicted, true
         n_correct, n_predicted, n_true = (list(map(len, documents)) for documents in span_sets)
@@ -102,5 +109,5 @@ class BiographyProfiling(Task):
 
 
 def true_spans(row: Row) -> list[Span]:
-    """Return a labelled row's spans as triples."""
+    """Return the labelled attributes of a biography as (start token, end token, type)."""
     return [(span["start"], span["end"], span["type"]) for span in row["spans"]]

@@ -45,6 +45,7 @@ class ReviewerExpertise(Task):
             raise InputError(f"there is no draw {draw} of the reviewers' profiles: there are {', '.join(draws)}")
 
         def parse_row(cells: Row) -> Row:
+            """Convert one reviewer's line to a row of their own papers, the papers they rated, and the ratings."""
             filled = {cells[f"Paper{n}"]: cells[f"Expertise{n}"] for n in _NUMBERS if cells[f"Paper{n}"]}
             rating_of, reviewer = validate_as(filled, dict[Id, Number]), validate_as(cells["ParticipantID"], Id)
             if reviewer not in profiles:
@@ -63,6 +64,7 @@ class ReviewerExpertise(Task):
 
     def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         def pad(values: list[Any]) -> list[Any]:
+            """Pad the list with empty cells, or truncate it, to `MAX_RATINGS` values."""
             return [*values, *[""] * MAX_RATINGS][:MAX_RATINGS]
 
         rows, header = all_rows(splits), ["ParticipantID", *_RATING_COLUMNS]
@@ -75,12 +77,18 @@ class ReviewerExpertise(Task):
             yield name, as_json({key: {"id": key, "content": text} for key, text in texts.items() if key in wanted})
 
     def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
-        """Unrated papers of the set may be scored too, as they are in the predictions that Stelmakh et al. released."""
+        """Yield a (problem, paper) pair for each scored paper that is unknown, and each rated paper without a score.
+
+        Unrated papers of the set may be scored too, as they are in the predictions that Stelmakh et al. released.
+        """
         yield from check_list("paper", list(prediction), benchmark.ids("papers"))
         yield from (("missing paper", f"{p} of {row['reviewer']}") for p in row["papers"] if p not in prediction)
 
     def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
-        """A pair of papers in the wrong order costs the gap between their ratings, and a tie costs half of that."""
+        """Return the `loss` of the predicted order of each reviewer's papers, from 0 (right) to 1 (reversed).
+
+        A pair of papers in the wrong order costs the gap between their ratings, and a tie costs half of that.
+        """
         costs, worst_costs = [], []
         for row, score_of in zip(rows, predictions, strict=True):
             scores = [score_of[paper] for paper in row["papers"]]

@@ -34,7 +34,7 @@ class SearchResult(BaseModel):
 
 
 class Scholar(Attributes):
-    """A line of an official file."""
+    """A line of an official file: a scholar's name, institution and search results, with the attributes to predict."""
 
     id: Id | None = None
     name: TextOrEmpty = ""

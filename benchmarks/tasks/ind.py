@@ -48,7 +48,10 @@ _PROFILES = """
 
 
 def _cross_checked_query(pool: str) -> str:
-    """Return a query for the profiles that have outliers in a pool, and more correct papers than outliers."""
+    """Return a query for other sources' author profiles in which DBLP gives a minority of papers to someone else.
+
+    Those papers are the `outliers`. `pool` is the SQL condition on the papers that are used.
+    """
     return f"""
         SELECT {sql.opaque_id("id")} AS author_id, name, {sql.WORK_LIST} AS works,
             {sql.sorted_set(sql.PAPER_ID, "is_outlier")} AS outliers
@@ -72,7 +75,7 @@ class UnlabelledProfile(BaseModel):
 
 
 class Ind(Task):
-    """Score each paper of a profile. A high score means that the paper is correctly assigned."""
+    """Incorrect assignment detection: score each of an author's papers, high if it is really theirs."""
 
     name, family, metric, row_noun = "ind", whoiswho.FAMILY, "weighted_auc", "author"
     inputs = pa.schema({"author_id": TEXT, "name": TEXT, "papers": TEXTS})
@@ -83,6 +86,7 @@ class Ind(Task):
 
     def read_official(self, files: InputFiles) -> TaskData | None:
         def make_row(author_id: str, name: str, papers: list[str], outliers: list[str]) -> Row:
+            """Return an author's row, with the correct papers and the wrongly assigned `outliers` shuffled together."""
             mixed = hash_shuffle({*papers, *outliers}, files.seed, author_id)
             files.count("papers listed twice in a profile", len(papers) + len(outliers) - len(mixed))
             return {"author_id": author_id, "name": name, "papers": mixed, "outliers": sorted(set(outliers))}
@@ -122,7 +126,11 @@ class Ind(Task):
                 yield name, as_json({row["author_id"]: answer(row) for row in rows})
 
     def build(self, context: BuildContext) -> TaskData:
-        """Use real errors from the cross-check if enough of them are held out, and otherwise simulate errors."""
+        """Build author profiles that contain some papers by other people.
+
+        Real errors, where DBLP disagrees with another source, are used if enough are on held-out papers. Otherwise the
+        errors are simulated.
+        """
         context.step("profiles", _PROFILES)
         context.step("cross_checked", sql.in_both_pools(_cross_checked_query))
         if context.has_enough_held_out("cross_checked", "name"):
@@ -141,7 +149,11 @@ class Ind(Task):
         return ((kind, f"{paper} of {row['author_id']}") for kind, paper in problems)
 
     def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
-        """A profile's weight is its number of outliers. A profile whose papers are all of one class is left out."""
+        """Return the AUC and average precision of telling each author's own papers from wrongly assigned ones.
+
+        An author's weight is their number of wrong papers. An author whose papers are all right or all wrong is left
+        out.
+        """
         weights, auc, ap_correct, ap_outliers = [], [], [], []
         for row, score_of in zip(rows, predictions, strict=True):
             if 0 < len(outliers := set(row["outliers"])) < len(score_of):

@@ -45,7 +45,10 @@ _CITATIONS = f"""
 
 
 def _scholars_query(pool: str) -> str:
-    """Return a query for scholars with their works of one pool, and the three commonest recurring tags of those."""
+    """Return a query for a sample of scholars, each with their papers and the three commonest tags of those.
+
+    `pool` is the SQL condition on the papers that are used. A tag must occur on at least two papers.
+    """
     in_pool = f"(SELECT * FROM @person_works WHERE {pool})"
     return f"""
         WITH authored AS ({sql.top_rows(in_pool, "person", sql.random_key("work"), sql.MAX_PAPERS_PER_PERSON)}),
@@ -135,7 +138,10 @@ class Interests(Task):
         return TaskData(splits, labels, tables)
 
     def read_submission(self, file: Location, rows: list[Row]) -> Submission:
-        """Read lines of a name and its tags. This was task 2 of its contest, so other tasks' blocks are skipped."""
+        """Yield (name, tags) from each line of a submitted file.
+
+        This was task 2 of its contest, so other tasks' blocks, such as `<task1>`, are skipped.
+        """
         in_task2 = True
         for _, line in read_lines(file):
             if marker := re.fullmatch(r"\s*<(/?task\d)>\s*", line):
@@ -151,17 +157,21 @@ class Interests(Task):
         return f"<task2>\n{body}</task2>\n"
 
     def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
-        """Any tag is allowed, but none may be repeated."""
+        """Report each tag that a prediction repeats. Any tag is allowed."""
         return ((kind, f"{tag} of {row['name']}") for kind, tag in check_list("tag", prediction, prediction))
 
     def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
-        """The official code divides the hits by 3, and the OAG-Bench paper by the number of true tags."""
+        """Score how many of each scholar's first three predicted tags are true.
+
+        The official code divides the hits by 3, and the OAG-Bench paper by the number of true tags.
+        """
         hits = [len(set(row["tags"]) & set(tags[:TAG_COUNT])) for row, tags in zip(rows, predictions, strict=True)]
         recalls = [count / max(1, len(row["tags"])) for row, count in zip(rows, hits, strict=True)]
         return {"hits_of_3": mean([count / TAG_COUNT for count in hits]), "hits_of_true": mean(recalls)}
 
 
 def _clean_tags(tags: list[str]) -> list[str]:
+    """Return the distinct non-empty tags, sorted, in lower case and with single spaces."""
     return sorted(set(validate_as(tags, list[Tag])) - {""})
 
 

@@ -76,7 +76,10 @@ _CITATIONS = f"""
 
 
 def _groups_query(pool: str) -> str:
-    """Return a query for the groups that have enough candidates in a pool, of which some but at most half win."""
+    """Return a query for a sample of venue-years, each with its papers and its winners (awarded or most cited).
+
+    A venue-year needs `MIN_GROUP_SIZE` papers that meet the SQL condition `pool`, of which some but at most half win.
+    """
     return f"""
         SELECT id, year, cutoff, {sql.WORK_LIST} AS works, {sql.sorted_set(sql.PAPER_ID, "wins")} AS winners
         FROM @candidates WHERE {pool} GROUP BY id, year, cutoff
@@ -92,7 +95,7 @@ class Award(BaseModel):
 
 
 class PaperInfluence(Task):
-    """Score each candidate of a group, given the citations up to the group's `cutoff` year."""
+    """The task of ranking the papers of one venue and year by future influence, from citations up to a cut-off year."""
 
     name, family, metric, row_noun = "paper-influence", forecasts.FAMILY, "map", "venue and year"
     inputs = pa.schema({"id": TEXT, "year": INT, "cutoff": INT, "papers": TEXTS})
@@ -109,6 +112,7 @@ class PaperInfluence(Task):
         award_year = {a.mag_id: a.award_year for file in award_files for a in files.read_records(file, Award)}
 
         def make_row(group: str, labels: dict[str, bool]) -> Row:
+            """Return the row of one `VENUE_YEAR`: its shuffled papers, its winners and its cut-off year."""
             if not (match := re.fullmatch(r".*_(\d{4})", group)):
                 raise InputError(f"{files.folder}: the group {group!r} is not named VENUE_YEAR")
             year, winners = int(match[1]), sorted(paper for paper, wins in labels.items() if wins)
@@ -148,7 +152,7 @@ class PaperInfluence(Task):
             labels = f"derived: the winners are the tenth that is most cited from {cutoff + 1} to {end}"
 
         def make_groups(works: str) -> None:
-            """Define the steps `eligible`, `candidates` and `groups`, from the query `works`."""
+            """Group the papers of the query `works` by venue and year, with their winners, and save as `@groups`."""
             context.step("eligible", works)
             context.step("candidates", candidates)
             context.step("groups", sql.in_both_pools(_groups_query))
@@ -166,7 +170,10 @@ class PaperInfluence(Task):
         return check_list("paper", list(prediction), set(row["papers"]), require_all=True)
 
     def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
-        """The official code averages over groups (`map`), and the OAG-Bench paper over venues (`map_over_venues`)."""
+        """Return the mean average precision with which the winning papers of each venue and year are ranked.
+
+        The official code averages over venue-years (`map`), and the OAG-Bench paper over venues (`map_over_venues`).
+        """
         by_venue = defaultdict(list)
         for row, score_of in zip(rows, predictions, strict=True):
             if row["winners"]:
@@ -179,9 +186,9 @@ class PaperInfluence(Task):
 
 
 def _scan_citations(cutoffs: dict[str, int], graph: Iterable[Row]) -> tuple[list[Row], list[Row], dict[str, int]]:
-    """Read a graph once, for the papers in `cutoffs`.
+    """Collect the citations of the papers in `cutoffs`, each up to its cut-off year, in one pass over the graph.
 
-    Return those papers, their citations up to their cut-offs, and the latest such cut-off of each other citing paper.
+    Return those papers, the citations, and the latest such cut-off of each other citing paper.
     """
     papers, edges, citers = [], [], dict[str, int]()
     for paper in graph:

@@ -124,12 +124,16 @@ class QuestionAnswering(Task):
         return _check_answers(files, TaskData(splits, tables={"papers": papers, "pools": pools})) if splits else None
 
     def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
-        """OAG-QA gives each answer as a title, so an answer that is not among the set's papers is left out."""
+        """Yield OAG-QA's files of papers and questions for each topic, as (file name, text).
+
+        OAG-QA gives each answer as a title, so an answer that is not among the set's papers is left out.
+        """
         papers, pools = {paper["paper_id"]: paper for paper in benchmark.table("papers")}, defaultdict(list)
         if missing := sum(key not in papers for row in all_rows(splits) for key in row["papers"]):
             info(f"  answers left out because they are not among the set's papers: {missing:,}")
 
         def answer_titles(row: Row) -> list[str]:
+            """Return the titles of the papers that answer a question, leaving out those that the set lacks."""
             return [papers[key]["title"] or "" for key in row["papers"] if key in papers]
 
         for entry in benchmark.table("pools"):
@@ -162,14 +166,20 @@ class QuestionAnswering(Task):
         return zip((row["id"] for row in rows), rankings, strict=True)
 
     def format_submission(self, rows: list[Row], predictions: list[Any]) -> str:
-        """An empty ranking is written as a comma, because a blank line would be skipped."""
+        """Return a line of comma-separated paper ids for each question, with at most `TOP_K` ids.
+
+        An empty ranking is written as a comma, because a blank line would be skipped.
+        """
         return "".join((",".join(ranking[:TOP_K]) or ",") + "\n" for ranking in predictions)
 
     def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
         return check_list("paper", prediction, benchmark.ids("papers"))
 
     def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
-        """`map@20` divides by the number of true papers, even if there are more than 20."""
+        """Return the hit rates, MAP and NDCG of the papers that were ranked for each question.
+
+        `map@20` divides by the number of true papers, even if there are more than 20.
+        """
         all_ranks = [relevant_ranks(ranking, row["papers"]) for row, ranking in zip(rows, predictions, strict=True)]
         precisions = [((np.arange(len(r)) + 1) / r)[r <= TOP_K].sum() / max(1, len(r)) for r in all_ranks]
         hits = {f"hit@{k}": mean([float((ranks <= k).any()) for ranks in all_ranks]) for k in (TOP_K, 5, 1)}
@@ -185,7 +195,7 @@ class QuestionAnswering(Task):
 
 
 class Aqa(QuestionAnswering):
-    """The variant of the OAG-AQA contest, which has one pool for all questions. It can only be imported."""
+    """The OAG-AQA contest's question answering, in which all papers are candidates. It can only be imported."""
 
     name, metric = "aqa", "map@20"
     expected_files = "qa_train.txt or qa_{valid,test}_wo_ans.txt, with pid_to_title_abs_new.json"
@@ -229,7 +239,10 @@ def _read_beir(files: InputFiles, query_file: Location) -> TaskData:
 
 
 def _check_answers(files: InputFiles, data: TaskData) -> TaskData:
-    """Count the questions that no paper answers, and return `data`. As in the official code, they count as misses."""
+    """Count the questions whose answers are not among the papers, and return `data`. Fail if that is most of them.
+
+    Such questions stay in the set and, as in the official code, are scored as misses.
+    """
     paper_ids = {paper["paper_id"] for paper in data.tables["papers"]}
     labelled = [row for split, rows in data.splits.items() if split in SPLITS for row in rows]
     unanswerable = sum(paper_ids.isdisjoint(row["papers"]) for row in labelled)
@@ -272,6 +285,7 @@ def _read_questions(files: InputFiles, file: Location, topic: str, pool: list[Ro
     """
 
     def tokenize(text: str) -> str:
+        """Return the text's lower-case words and punctuation marks, with one space around each."""
         return " " + " ".join(re.findall(r"\w+|\S", text.lower())) + " "
 
     titles = [tokenize(paper["title"] or "") + "\n" for paper in pool]
@@ -279,6 +293,7 @@ def _read_questions(files: InputFiles, file: Location, topic: str, pool: list[Ro
     stem = uncompressed_name(file).removesuffix(".tsv")
 
     def parse_line(number: int, line: str) -> Row:
+        """Parse a question and its answer titles into a row with the ids of the papers whose titles match."""
         question, literal = _padded_cells(line, 2)
         try:
             answers = validate_as(ast.literal_eval(literal), list[str])

@@ -76,7 +76,7 @@ _REVIEWERS = f"""
 
 
 class Recommendation(RankingTask):
-    """The base class of the two recommendation tasks."""
+    """The base class of the tasks that rank items for a user: papers for a reader, or reviewers for a submission."""
 
     metric = "recall@20"
     inputs = pa.schema({"user": TEXT})
@@ -89,6 +89,7 @@ class Recommendation(RankingTask):
 
     def read_official(self, files: InputFiles) -> TaskData | None:
         def parse_line(line: str) -> Row:
+            """Parse a line of `user item item ...` into a row, dropping and counting repeated items."""
             user, *items = split_ids(line) or [""]
             files.count("repeated items of one user", len(items) - len(set(items)))
             return {"user": user, "items": list(dict.fromkeys(items))}
@@ -130,7 +131,10 @@ class Recommendation(RankingTask):
         return check_list("item", prediction, benchmark.ids("items"))
 
     def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
-        """As in the official code, a user's training items are removed from the ranking, but validation items stay."""
+        """Return the recall and NDCG of the first 20 papers or reviewers that are recommended to each user.
+
+        As in the official code, a user's training items are removed from the ranking, but validation items stay.
+        """
         train = benchmark.table("train") if "train" in benchmark.splits else []
         seen = {row["user"]: set(row["items"]) for row in train}
         all_ranks = [
@@ -197,7 +201,10 @@ def _parse_library(number: int, line: str) -> Row:
 
 
 def _read_item_tables(files: InputFiles, splits: Splits) -> dict[str, Any]:
-    """Return the tables `items` and `papers`. The items are those of the splits, and any that other files list."""
+    """Read the tables `items` (the papers or reviewers to recommend) and `papers` (the texts that describe them).
+
+    The items are those of the splits, and any that other files list.
+    """
     papers_of_item: dict[str, list[str]] = {item: [] for row in all_rows(splits) for item in row["items"]}
     if file := files.find_companion(r"item_list\.txt"):  # Its two columns are the original id and `remap_id`.
         entries = (split_ids(line) for _, line in read_lines(file))

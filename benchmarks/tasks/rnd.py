@@ -57,7 +57,7 @@ class Profile(BaseModel):
 
 
 class Rnd(Task):
-    """Predict the id of the profile that an author of a paper belongs to, or None."""
+    """Real-time name disambiguation: predict which known person an author of a new paper is, or None for nobody."""
 
     name, family, metric, row_noun = "rnd", whoiswho.FAMILY, "weighted_f1", "paper"
     inputs = pa.schema({"id": TEXT, "paper_id": TEXT, "position": INT, "name": TEXT})
@@ -92,7 +92,10 @@ class Rnd(Task):
                 yield f"cna_{split}_ground_truth.json", as_json(truth)
 
     def build(self, context: BuildContext) -> TaskData:
-        """A row goes to its paper's split. The profiles are what is already known, so all splits share them."""
+        """Sample people who share a name. Their newest papers become rows to assign, and the rest their profiles.
+
+        A row goes to its paper's split. The profiles are what is already known, so all splits share them.
+        """
         context.step("namesakes", sql.namesakes())
         context.require_rows("namesakes", whoiswho.NO_NAMESAKES)
         context.step("flagged", _QUERIES_FLAGGED)
@@ -120,9 +123,10 @@ class Rnd(Task):
         return [] if is_known else [("unknown author", prediction)]
 
     def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
-        """The official metrics weight each author by their true papers, and round to six digits.
+        """Return the precision, recall and F1 of the assignment of papers to authors.
 
-        Papers given to an author who should get none therefore cost nothing. `micro_f1` does penalise them.
+        The official metrics weight each author by their true papers, and round to six digits. Papers given to an author
+        who should get none therefore cost nothing. `micro_f1` does penalise them.
         """
         true, predicted = defaultdict(set), defaultdict(set)
         for row, author in zip(rows, predictions, strict=True):
@@ -135,10 +139,11 @@ class Rnd(Task):
         per_author = np.round([n_correct / np.maximum(1, n_predicted), n_correct / np.maximum(1, n_true)], 6)
 
         def precision_recall(counts: Array) -> Array:
-            """Return the two weighted means in a bootstrap sample that has each author `counts` times."""
+            """Return the weighted [precision, recall] in a bootstrap sample that has each author `counts` times."""
             return np.asarray(per_author @ (counts * weights) * weights.sum() / max(1e-12, counts @ weights))
 
         def f1(counts: Array) -> float:
+            """Return the weighted F1 in a bootstrap sample that has each author `counts` times."""
             return 2 * (both := precision_recall(counts)).prod() / max(1e-12, both.sum())
 
         return {
@@ -180,7 +185,11 @@ def _read_contest(files: InputFiles, paths: dict[str, Location]) -> TaskData:
 def _hold_out_newest_papers(
     names: whoiswho.LabelledNames, papers: Mapping[str, Row], seed: int
 ) -> tuple[list[Row], list[Row]]:
-    """Derive rows and profiles from SND's labels. A person's newest papers become rows, and the rest their profile."""
+    """Divide each labelled person's papers, and return (rows to assign, profiles of the known people).
+
+    The newest fifth become rows, and the rest the profile. About one person in ten gets no profile, so that the right
+    answer for their rows is None.
+    """
     rows, profiles = dict[str, Row](), []
     for name, people in names.items():
         for person, ids in people.items():
@@ -208,10 +217,11 @@ def _parse_row_id(row_id: str) -> Row:
 
 
 def _match_to_rows(rows: list[Row], assignments: Iterable[tuple[str, str, str]]) -> Iterator[tuple[str, str]]:
-    """Yield a row's id and an author for each `(name, author, paper)`, because the official files give no position.
+    """Match each `(name, author id, paper id)` to one author position on that paper, and yield (row id, author id).
 
-    If a paper has several rows, prefer one that this author already has, then an unassigned one, then one whose name
-    fits. A surplus assignment repeats a row's id, and an unknown paper yields its own id, so that both are reported.
+    The official files give no position. If a paper has several rows, prefer one that this author already has, then an
+    unassigned one, then one whose name fits. A surplus assignment repeats a row's id, and an unknown paper yields its
+    own id, so that both are reported.
     """
     rows_of_paper, author_of = defaultdict(list), dict[str, str]()
     for row in rows:

@@ -29,7 +29,7 @@ _ROWS = f"""
 
 
 class Snd(Task):
-    """Cluster a name's papers, with one list of paper ids for each person."""
+    """Name disambiguation from scratch: divide the papers under one name into a list of paper ids for each person."""
 
     name, family, metric, row_noun = "snd", whoiswho.FAMILY, "pairwise_f1", "name"
     inputs = pa.schema({"name": TEXT, "papers": TEXTS})
@@ -40,9 +40,11 @@ class Snd(Task):
 
     def read_official(self, files: InputFiles) -> TaskData | None:
         def make_row(name: str, papers: Iterable[str]) -> Row:
+            """Return the row of one author name, with its paper ids shuffled."""
             return {"name": name, "papers": hash_shuffle(papers, files.seed)}
 
         def labelled_row(name: str, people: dict[str, list[str]]) -> Row:
+            """Return the row of one author name with its answer, `people`: a list of paper ids for each person."""
             clusters = sorted(sorted(papers) for papers in people.values() if papers)
             return make_row(name, chain(*clusters)) | {"people": clusters}
 
@@ -77,7 +79,10 @@ class Snd(Task):
         return TaskData(splits, labels, {"papers": keep_listed_papers(papers, splits)})
 
     def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
-        """A paper that two people with the same name wrote together is listed twice, and may be given once or twice."""
+        """Yield a (problem, paper) pair for each paper that the predicted clusters omit, repeat or should not have.
+
+        A paper that two people with the same name wrote together is listed twice, and may be given once or twice.
+        """
         predicted, expected = Counter[str](chain(*prediction)), Counter[str](row["papers"])
         for paper in sorted(predicted | expected):
             if not 0 < predicted[paper] <= expected[paper]:
@@ -85,8 +90,9 @@ class Snd(Task):
                 yield f"{kind} paper", f"{paper} of {row['name']}"
 
     def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
-        """As in the official code, a name with no correct pair scores 0, even if it has no true pair.
+        """Return the precision, recall and F1 over pairs of papers in the same cluster, averaged over the names.
 
+        As in the official code, a name with no correct pair scores 0, even if it has no true pair.
         `pairwise_f1_of_pairs` leaves out the names that have no true pair.
         """
         counts = [_count_pairs(row["people"], clusters) for row, clusters in zip(rows, predictions, strict=True)]

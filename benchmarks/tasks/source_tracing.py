@@ -44,7 +44,7 @@ class TitledRecord(BaseModel):
 
 
 class TracedPaper(TitledRecord):
-    """A paper in the official list. `refs_trace` has its sources, and is absent in a blind split."""
+    """A paper in the official list. `refs_trace` has the references that inspired it, unless answers are withheld."""
 
     id: Id = Field(alias="_id")
     refs_trace: list[TitledRecord] | None = None
@@ -59,7 +59,7 @@ class ExtractedBibliography(BaseModel):
 
 
 class LabelledContext(BaseModel):
-    """The text around one paper's citation of one reference, and whether that reference is a source."""
+    """The text around one paper's citation of one reference, and whether that reference inspired the paper."""
 
     paper: Id
     label: Flag
@@ -67,7 +67,7 @@ class LabelledContext(BaseModel):
 
 
 class SourceTracing(Task):
-    """Score each of a paper's references. The answer lists the indices of the sources."""
+    """The task of scoring each of a paper's references by whether it inspired the paper, which makes it a *source*."""
 
     name, family, metric, row_noun = "source-tracing", "Source tracing", "map", "paper"
     _REFERENCES = pa.list_(pa.struct({"title": TEXT, "contexts": TEXTS}))
@@ -116,7 +116,10 @@ class SourceTracing(Task):
             yield f"submission_example_{split}.json", self.format_submission(rows, zeros)
 
     def build(self, context: BuildContext) -> TaskData:
-        """Join the user's labels to TEI files. A file is matched to a paper by its name, its DOI or its title."""
+        """Join the user's list of the references that inspired each paper to the bibliographies in TEI files.
+
+        A file is matched to a paper by its name, its DOI or its title.
+        """
         label_file = context.require_path("sources", "pairs of a paper and its source")
         if not (folder := locate(context.require_path("tei", "a folder of TEI"))).is_dir():
             raise InputError(f"benchmarks.tei: {folder} is not a folder")
@@ -146,14 +149,20 @@ class SourceTracing(Task):
             yield "wrong number of scores", f"{row['paper_id']} has {len(prediction)}, not {len(row['references'])}"
 
     def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
-        """As in the official code, a paper whose sources are not in its bibliography is skipped."""
+        """Return the mean average precision with which the references that inspired each paper are ranked.
+
+        As in the official code, a paper is skipped if none of those is in its bibliography.
+        """
         pairs = ((scores, row["sources"]) for row, scores in zip(rows, predictions, strict=True) if row["sources"])
         precisions = [average_precision(s, [i in sources for i in range(len(s))]) for s, sources in pairs]
         return {"map": mean(precisions)}
 
 
 def find_sources(references: list[Row], source_titles: Iterable[str | None]) -> list[int]:
-    """Return the indices of the references whose titles match a source's. The official rule rounds the similarity."""
+    """Return the indices of the references whose titles nearly match one of `source_titles`.
+
+    As in the official code, the similarity is rounded before it is compared with the threshold.
+    """
     wanted = [title.lower() for title in source_titles if title]
     titles = ((i, reference["title"].lower()) for i, reference in enumerate(references) if reference["title"])
     return [i for i, title in titles if any(round(fuzz.ratio(title, w)) >= MIN_TITLE_SIMILARITY for w in wanted)]
@@ -163,6 +172,7 @@ def _read_bibliographies(counter: RejectCounter, paths: list[Location]) -> Itera
     """Yield each TEI file's name, without its suffixes, and its bibliography."""
 
     def read_file(file: Location) -> tuple[str, Bibliography]:
+        """Parse one TEI file, and return its name without suffixes and its bibliography."""
         name = unquote(re.sub(r"(?i)(\.grobid)?(\.tei)?\.xml(\.gz)?$", "", file.name))
         with report_unreadable(file), DumpFile(file, file.name).open() as content:
             return name, parse_bibliography(content.read())
@@ -171,6 +181,7 @@ def _read_bibliographies(counter: RejectCounter, paths: list[Location]) -> Itera
 
 
 def _as_official_record(row: Row) -> Row:
+    """Return a row as a paper of the official JSON list. `refs_trace` has the references that inspired it, if known."""
     record = {"_id": row["paper_id"], "title": row["title"]}
     if "sources" in row:
         titles = [reference["title"] for reference in row["references"]]
@@ -179,12 +190,13 @@ def _as_official_record(row: Row) -> Row:
 
 
 def _read_contexts(files: InputFiles, file: Location) -> TaskData:
-    """Read a sample of labelled contexts as a set of its own.
+    """Read a sample of citing passages, each labelled with whether its reference inspired the paper, as its own set.
 
-    They are not added to a full set, because the mere presence of a context would then reveal a label.
+    They are not added to a full set, because the mere presence of a passage would then reveal a label.
     """
 
     def make_row(paper: str, entries: list[LabelledContext]) -> Row:
+        """Return a paper's row, with one untitled reference for each labelled passage that cites something."""
         texts = (cleaning.clean_text(re.sub(r"<[^<>]*>", " ", entry.context)) for entry in entries)
         references = [{"contexts": [text] if text else []} for text in texts]
         return {"paper_id": paper, "references": references, "sources": [i for i, e in enumerate(entries) if e.label]}

@@ -51,11 +51,14 @@ class Taxonomy(RankingTask):
         return [concept for concept in concepts if concept in leaves]
 
     def true_answers(self, row: Row) -> list[str]:
-        """Return the entries that a ranking for this row should contain."""
+        """Return the correct answers for a held-out concept: its parents' ids or, in the subclass, its positions."""
         return list(row["parents"])
 
     def draw_held_out(self, concepts: Iterable[str], edges: Edges, seed: int) -> dict[str, str]:
-        """Return the split of each held-out concept. As in the official code, each split gets a tenth, up to 1,000."""
+        """Choose random concepts to remove from the taxonomy, and map each to `valid` or `test`.
+
+        As in the official code, each split gets a tenth of the eligible concepts, up to 1,000.
+        """
         eligible = self.eligible_concepts(concepts, edges)
         Random(seed).shuffle(eligible)
         size = min(MAX_HELD_OUT, len(eligible) // 10)
@@ -63,6 +66,7 @@ class Taxonomy(RankingTask):
 
     def read_official(self, files: InputFiles) -> TaskData | None:
         def read_pairs(file: Location) -> list[tuple[str, str]]:
+            """Read a file with two tab-separated values on each line: an id and a name, or a parent and a child."""
             return files.parse_lines(file, lambda line: validate_as(split_cells(line), tuple[Id, Id]))
 
         if (file := files.find(r".*\.terms")) is None:
@@ -80,7 +84,10 @@ class Taxonomy(RankingTask):
         return TaskData(_split_taxonomy(names, edges, held_out))
 
     def split_rows(self, rows: list[Row], shares: Mapping[str, int], seed: int) -> dict[str, list[Row]]:
-        """Refuse, because rows refer to each other. This is called only if `read_official` held no concept out."""
+        """Always raise `InputError`: concepts refer to each other, so they cannot be split at random.
+
+        This is called only if the taxonomy was too small for `read_official` to hold any concept out.
+        """
         raise InputError("the taxonomy has too few concepts to hold a tenth out")
 
     def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
@@ -93,7 +100,10 @@ class Taxonomy(RankingTask):
             yield f"taxonomy.terms.{suffix}", "".join(f"{row['concept_id']}\n" for row in splits.get(split, ()))
 
     def build(self, context: BuildContext) -> TaskData:
-        """The hierarchy of fields is small whatever the graph's size, so it is collected and split as on import."""
+        """Turn the snapshot's hierarchy of fields into a taxonomy, with random concepts held out for scoring.
+
+        The hierarchy of fields is small whatever the graph's size, so it is collected and split as on import.
+        """
         context.require_rows("field_parents", "no source gives a hierarchy of fields")
         if len(hierarchy := context.table(_EDGES)) > MAX_EDGES:
             raise Unsupported(f"the hierarchy has more than the limit of {MAX_EDGES:,} edges")
@@ -107,7 +117,7 @@ class Taxonomy(RankingTask):
         return check_list("parent", prediction, benchmark.ids("train"))
 
     def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
-        """Average over all pairs of a concept and a true answer.
+        """Return the hit rates and MRR of the true parents or positions, averaged over (concept, true answer) pairs.
 
         `mrr_scaled_10` is the official code's MRR, in which ranks 1 to 10 count as 1, 11 to 20 as 2, and so on.
         """
@@ -128,14 +138,17 @@ class TaxonomyPositions(Taxonomy):
     name = "taxonomy-positions"
 
     def eligible_concepts(self, concepts: Iterable[str], edges: Edges) -> list[str]:
+        """Return the concepts that may be held out, which in this task are all that have a parent."""
         children = {child for _, child in edges}
         return [concept for concept in concepts if concept in children]
 
     def true_answers(self, row: Row) -> list[str]:
+        """Return a concept's correct positions: each `PARENT>CHILD`, or each `PARENT>` if it has no child."""
         return [parent + POSITION_SEPARATOR + child for parent in row["parents"] for child in row["children"] or [""]]
 
     def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
         def is_valid(position: str) -> bool:
+            """Return whether a text is `PARENT>CHILD` or `PARENT>`, with ids of training concepts."""
             parent, separator, child = position.partition(POSITION_SEPARATOR)
             return bool(separator) and parent in known and (not child or child in known)
 
@@ -144,7 +157,10 @@ class TaxonomyPositions(Taxonomy):
 
 
 def _split_taxonomy(names: Mapping[str, str], edges: Edges, held_out: Mapping[str, str]) -> dict[str, list[Row]]:
-    """Return each split's rows. Parents and children are always concepts of `train`: see `_nearest_known`."""
+    """Return each split's concepts, as rows with their nearest ancestors and descendants that are in `train`.
+
+    `held_out` maps concepts to `valid` or `test`. All others go to `train`.
+    """
     parents, children = defaultdict(list), defaultdict(list)
     for parent, child in edges:
         parents[child].append(parent)

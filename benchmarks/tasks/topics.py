@@ -73,6 +73,7 @@ class PaperTopics(Task):
 
     def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         def format_lines(entries: Iterable[Iterable[object]]) -> str:
+            """Return a line of space-separated values for each sequence."""
             return "".join(" ".join(map(str, entry)).strip() + "\n" for entry in entries)
 
         papers = all_rows(splits)
@@ -120,7 +121,10 @@ class PaperTopics(Task):
         return [] if is_known else [("not one of the set's topics", prediction)]
 
     def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
-        """A missing answer counts as a wrong guess of every topic, so that it never scores better than a guess."""
+        """Return the accuracy and macro F1 of the predicted topics, ignoring case.
+
+        A missing answer counts as a wrong guess of every topic, so that it never scores better than a guess.
+        """
         true = [(i, row["topic"].lower()) for i, row in enumerate(rows)]
         predicted = [(i, topic.lower()) for i, topic in enumerate(predictions) if topic is not None]
         correct, topics = set(true) & set(predicted), {topic for _, topic in true}

@@ -39,7 +39,7 @@ class MaskedBatch:
 
     @property
     def kinds(self) -> Tensor:
-        """The index in `LOSS_KINDS` of each loss."""
+        """The entity type of each masked token. It is the index in `LOSS_KINDS` under which its loss is reported."""
         return self.inputs.types[self.masked]
 
     def losses(self, model: OagBert) -> Tensor:
@@ -68,11 +68,14 @@ class PairBatch:
 
     @property
     def kinds(self) -> Tensor:
-        """The index in `LOSS_KINDS` of each loss."""
+        """The category under which each paper's loss is reported: always the index of `similarity` in `LOSS_KINDS`."""
         return torch.full_like(self.partners, LOSS_KINDS.index("similarity"))
 
     def scores(self, model: OagBert) -> Tensor:
-        """Return the scaled cosines, [papers, candidates], with -inf for the candidates outside a paper's group."""
+        """Return each paper's cosines with the candidates for its related paper, over the temperature.
+
+        The shape is [papers, candidates], with -inf for the candidates that a paper may not choose.
+        """
         papers, candidates = F.normalize(model.embed(self.inputs)).split(list(self.in_group.shape))
         with torch.autocast(papers.device.type, enabled=False):  # bf16 is too coarse to separate the cosines.
             return (papers @ candidates.T / TEMPERATURE).masked_fill(~self.in_group, -torch.inf)
@@ -86,7 +89,7 @@ Batch = MaskedBatch | PairBatch
 
 
 def pack(papers: Sequence[list[Span]]) -> PackedPapers:
-    """Concatenate the papers' spans into the model's input."""
+    """Concatenate tokenized papers into one batch without padding, with each token's type and two positions."""
     spans = list(chain.from_iterable(papers))
     sizes = np.array([len(span.tokens) for span in spans])
     columns = (

@@ -20,7 +20,10 @@ def shuffle_entities(spans: list[Span], random: Random) -> list[Span]:
 
 
 def choose_masked(spans: list[Span], random: Random, has_cls_sep: bool = False) -> tuple[list[int], list[int]]:
-    """Return the positions to predict in the text, and those in the entities. [CLS] and [SEP] are never chosen."""
+    """Choose about 15% of a paper's tokens to predict, and return (positions in the text, positions in entities).
+
+    [CLS] and [SEP] are never chosen.
+    """
     text: list[int] = []
     entities = []
     start = 0

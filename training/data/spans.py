@@ -24,7 +24,7 @@ class Span(NamedTuple):
 
 
 class PaperTokenizer:
-    """Turns papers into spans of at most `max_length` tokens in all."""
+    """Tokenizes a paper into spans, one for its text and one for each entity, of at most `max_length` tokens in all."""
 
     def __init__(self, tokenizer: Tokenizer, max_length: int) -> None:
         tokenizer.encode_special_tokens = True  # A title that says "[MASK]" is text like any other.
@@ -46,7 +46,7 @@ class PaperTokenizer:
         self._word_ids = lru_cache(maxsize=2**18)(lambda word: tokenizer.encode(word, add_special_tokens=False).ids)
 
     def spans(self, paper: Paper, prompt: Sequence[int] = (), reserved: int = 0) -> list[Span]:
-        """Return the text's span, followed by the entities' spans.
+        """Tokenize a paper, and return a span of tokens for its text, followed by one for each entity that fits.
 
         The text and the entities are each guaranteed half of the tokens, and may use what the other leaves. The
         `prompt` is appended to the text and is never truncated. Space is left for `reserved` more tokens.
@@ -62,7 +62,10 @@ class PaperTokenizer:
         return Span(EntityType.TEXT, [*self.cls_sep[:1], *tokens, *self.cls_sep[1:]] or [self.unknown])
 
     def _entities(self, paper: Paper, budget: int) -> list[Span]:
-        """Return the entity spans that fit `budget`. The types take turns, so many authors cannot evict the venue."""
+        """Tokenize as many of the paper's entity names as fit in `budget` tokens, with one span for each.
+
+        The types take turns, so that a long author list cannot displace the venue.
+        """
         kept: dict[EntityType, list[Span]] = {kind: [] for kind in paper.entities}
         full_kinds: set[EntityType] = set()  # The types that have had a name that did not fit.
         for turn in zip_longest(*(names[:budget] for names in paper.entities.values())):

@@ -151,7 +151,7 @@ class Namesakes(NamedTuple):
 
 
 def draw_namesakes(db: Database) -> tuple[list[Namesakes], list[Namesakes]]:
-    """Draw ambiguous author names, and return the validation half and the test half.
+    """Draw author names that several people share, with their papers, and return (validation names, test names).
 
     A name is reduced to an initial and a surname. It must be shared by at least two people with two papers each.
     """

@@ -46,12 +46,13 @@ class LinkTask(NamedTuple):
     test: Tensor
 
     def __str__(self) -> str:
+        """Describe the numbers of candidates and of papers in each split."""
         sizes = f"{len(self.train):,} training, {len(self.valid):,} validation and {len(self.test):,} test papers"
         return f"{self.relevant.shape[1]:,} candidates, {sizes}"
 
 
 def build_task(graph: Graph, target: str) -> LinkTask:
-    """Choose the candidates and split the papers.
+    """Set up the prediction of papers' links to a `target` (field or venue): choose candidates and split the papers.
 
     The candidates are the targets that enough training papers link to. A paper with no candidate is in no split.
     """
@@ -73,7 +74,10 @@ def build_task(graph: Graph, target: str) -> LinkTask:
 
 
 def visible_edges(task: LinkTask, shown: Tensor) -> Edges:
-    """Return the edges that HGT may see, in both directions. Only the papers in `shown` keep their target links."""
+    """Return the edges that the graph network may see, in both directions.
+
+    Only the papers in `shown` keep their links of the kind that is being predicted.
+    """
     edges: Edges = {}
     for (start, end), pairs in task.graph.edges.items():
         ends = torch.from_numpy(pairs)
@@ -134,7 +138,7 @@ def _node_features(graph: Graph, predictor: Predictor | None) -> dict[str, Tenso
 
 
 def _train_and_predict(task: LinkTask, features: dict[str, Tensor], seed: int) -> Scores:
-    """Train an HGT, and return its scores for the test papers: [papers, candidates].
+    """Train a graph transformer (HGT) on the links, and return its scores for the test papers: [papers, candidates].
 
     In each step, a random half of the training papers show their links, and the links of the others are predicted.
     """
@@ -143,19 +147,23 @@ def _train_and_predict(task: LinkTask, features: dict[str, Tensor], seed: int) -
     features = {kind: rows.to(device) for kind, rows in features.items()}
 
     def edges_of(shown: Tensor) -> Edges:
+        """Return the graph's edges on the device, with the links to predict kept only for the papers in `shown`."""
         return {kinds: pairs.to(device) for kinds, pairs in visible_edges(task, shown).items()}
 
     train_edges, targets = edges_of(task.train), F.normalize(torch.from_numpy(task.relevant).float(), p=1).to(device)
     model = Hgt(features["paper"].shape[1], list(features), train_edges, targets.shape[1]).to(device)
 
     def losses() -> Iterator[Tensor]:
+        """Hide the links of a random half of the training papers, and yield the loss of predicting them."""
         shown, hidden = task.train[torch.randperm(len(task.train))].chunk(2)
         yield F.cross_entropy(model(features, edges_of(shown))[hidden], targets[hidden])
 
     def predict(papers: Tensor) -> Scores:
+        """Return the network's scores for the papers with these indices: [papers, candidates]."""
         return model(features, train_edges).detach().cpu()[papers].numpy()
 
     def score() -> float:
+        """Return the mean NDCG on the validation papers."""
         return mean_ndcg(predict(task.valid), task.relevant[task.valid])
 
     optimiser = torch.optim.AdamW(model.parameters(), RATE, weight_decay=0.1, fused=True)

@@ -17,7 +17,7 @@ from oag.training.model.pretrained import load_pretrained
 
 
 class NamedModel(NamedTuple):
-    """A model or a control, under the name that the results show."""
+    """The model under evaluation or a baseline to compare it with, under the name that the results show."""
 
     name: str
     predictor: Predictor | None
@@ -35,7 +35,7 @@ def _load_model(name: str, source: str, flag: str) -> NamedModel:
 
 
 def load_models(model: str, controls: Sequence[str]) -> list[NamedModel]:
-    """Load the model, followed by its controls. A control is `tfidf`, `untrained` or another model."""
+    """Load the model, followed by the `controls` to compare it with: `tfidf`, `untrained` or other models."""
     models = [_load_model("model", model, "--model")]
     main = models[0].predictor
     assert main
@@ -59,6 +59,7 @@ def paper_tfidf(papers: Sequence[Paper]) -> Any:
     words = TfidfVectorizer(strip_accents="unicode", stop_words="english").build_analyzer()
 
     def terms(paper: Paper) -> list[str]:
+        """Return the words of a paper's text and entities, and one further term for each entity's whole name."""
         names = [(kind, name) for kind, group in paper.entities.items() for name in group]
         whole = [f"{kind}:{name.lower()}" for kind, name in names]
         return [*words(" ".join([paper.text, *(name for _, name in names)])), *whole] or [""]

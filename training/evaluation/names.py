@@ -27,7 +27,10 @@ METRIC = "pairwise F1"
 
 
 def evaluate(valid: list[Namesakes], test: list[Namesakes], models: Sequence[NamedModel]) -> Iterator[Score]:
-    """Yield each model's test score and threshold, and the score of giving all of a name's papers to one person."""
+    """Cluster each author name's papers into people, and yield each model's test F1 and tuned threshold.
+
+    The score of giving all of a name's papers to one person is yielded too, as a baseline.
+    """
     baseline = fmean(pairwise_f1([0] * len(block.people), block.people) for block in test)
     for setting, keys in SETTINGS.items():
         for name, predictor, _ in models:
@@ -40,7 +43,10 @@ def evaluate(valid: list[Namesakes], test: list[Namesakes], models: Sequence[Nam
 
 
 def choose_threshold(predictor: Predictor, valid: Sequence[Namesakes], keys: Sequence[str]) -> float:
-    """Return the threshold that does best on the validation names, when the model reads the parts in `keys`."""
+    """Return the cosine threshold that best clusters the validation names' papers into people.
+
+    The model reads only the parts of a paper in `keys`.
+    """
     return _best_threshold(list(_embed_blocks(predictor, valid, keys)), valid)
 
 
@@ -60,7 +66,7 @@ def _embed_blocks(predictor: Predictor | None, blocks: Sequence[Namesakes], keys
 
 
 def _mean_f1(vectors: Sequence[Vectors], blocks: Sequence[Namesakes], thresholds: Sequence[float]) -> list[float]:
-    """Return, for each threshold, the mean pairwise F1 over the names."""
+    """Cluster each author name's paper vectors at each threshold, and return each threshold's mean pairwise F1."""
     scores = []
     for rows, block in zip(vectors, blocks, strict=True):
         scores.append([pairwise_f1(labels.tolist(), block.people) for labels in cluster_vectors(rows, thresholds)])

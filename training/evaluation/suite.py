@@ -85,6 +85,7 @@ def _tasks(evaluation: str, db: Database | None, plan: EvaluationConfig) -> dict
 
 
 def _classification_task(evaluation: str, db: Database, kind: str, plan: EvaluationConfig) -> PreparedTask:
+    """Draw papers to classify by `kind`, such as venue. Return a description of them, and the models' lazy scores."""
     dataset = datasets.draw_classes(db, kind, plan.per_class)
     sizes = f"{len(dataset.names)} classes, {len(dataset.test):,} test papers"
     if evaluation == "zero-shot":
@@ -95,6 +96,7 @@ def _classification_task(evaluation: str, db: Database, kind: str, plan: Evaluat
 
 
 def _names_task(db: Database, plan: EvaluationConfig) -> PreparedTask:
+    """Draw ambiguous author names to disambiguate. Return a description of them, and the models' lazy scores."""
     valid, test = datasets.draw_namesakes(db)
     papers = sum(len(block.papers) for block in test)
     sizes = f"{len(valid)} validation names, and {len(test)} test names on {papers:,} papers, as the graph links them"
@@ -102,6 +104,7 @@ def _names_task(db: Database, plan: EvaluationConfig) -> PreparedTask:
 
 
 def _links_task(db: Database, kind: str, plan: EvaluationConfig) -> PreparedTask:
+    """Draw a graph for predicting links to fields or venues. Return its description, and the models' lazy scores."""
     if kind == "affiliation":
         raise SkipTask("the OAG-BERT paper predicts links only to fields and venues")
     from oag.training.evaluation.links import build_task, evaluate_links  # PyTorch Geometric takes seconds to import.
@@ -111,6 +114,7 @@ def _links_task(db: Database, kind: str, plan: EvaluationConfig) -> PreparedTask
 
 
 def _nlp_task(data: NlpDataset, plan: EvaluationConfig) -> PreparedTask:
+    """Return a description of an NLP dataset and the models' lazy scores on it, or raise `SkipTask`."""
     if not data.train:
         raise SkipTask("it has no train or dev file to learn from")
     if plan.is_frozen:

@@ -21,7 +21,10 @@ TFIDF_PENALTIES = (1.0, 10.0, 100.0)
 
 
 def settings_for(kind: str) -> dict[str, list[str]]:
-    """Map each setting's name to the parts that the model reads besides the title. The predicted kind is never read."""
+    """Return the input variants for predicting `kind`, such as `{"title": [], "+authors": ["authors"], ...}`.
+
+    Each lists the parts of a paper that the model reads besides the title. The predicted kind is never read.
+    """
     others = [key for other, key in ENTITY_KEYS.items() if other != kind]
     return {"title": [], **{f"+{key}": [key] for key in others}, "+all": others}
 
@@ -29,9 +32,9 @@ def settings_for(kind: str) -> dict[str, list[str]]:
 def evaluate(
     kind: str, dataset: ClassDataset, models: Sequence[NamedModel], seeds: int, tuning: TuningConfig | None
 ) -> Iterator[Score]:
-    """Yield each model's accuracy in each setting, both frozen and, if there is a `tuning`, fine-tuned.
+    """Train classifiers of papers by `kind`, and yield each model's accuracy for each choice of input parts.
 
-    Each seed holds back different papers for validation.
+    The model is frozen and, if there is a `tuning`, also fine-tuned. Each seed holds back different validation papers.
     """
     for setting, keys in settings_for(kind).items():
         papers = [Paper.from_row({key: row[key] for key in ("title", *keys)}) for row in dataset.train + dataset.test]
@@ -47,7 +50,10 @@ def evaluate(
 def _train_and_predict(
     predictor: Predictor | None, papers: list[Paper], labels: Labels, seeds: int, tuning: TuningConfig | None
 ) -> dict[str, list[Labels]]:
-    """Train on the first papers, which have `labels`, and predict the rest. Return each method's result by seed."""
+    """Train classifiers on the first papers, which have `labels`, and predict the classes of the rest.
+
+    The result maps `frozen` and, with `tuning`, `fine-tuned` to one array of predictions for each seed.
+    """
     features, test = predictor.embed(papers) if predictor else paper_tfidf(papers), slice(len(labels), None)
     predictions = defaultdict(list)
     for seed in range(seeds):

@@ -23,7 +23,10 @@ Tags = Sequence[str]
 
 
 def _first_relevant(scores: Scores, relevant: Relevant) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """Return the possible ranks of one query's first relevant candidate, and the probability of each."""
+    """Return the possible ranks of one query's first relevant candidate, and the probability of each.
+
+    There are several possible ranks if scores tie, because ties are broken at random.
+    """
     best = scores[relevant].max()
     tied, hits = int((scores == best).sum()), int((scores[relevant] == best).sum())
     # Draw the tied candidates in a random order. `remaining` is how many are left before each draw.
@@ -51,6 +54,7 @@ def mean_ndcg(scores: Scores, relevant: Relevant) -> float:
 
 
 def _f1(correct: int, predicted: int, true: int) -> float:
+    """Return the F1 from the numbers of correct, predicted and true items. It is 1 if there are none at all."""
     return 2 * correct / (predicted + true) if predicted + true else 1.0
 
 

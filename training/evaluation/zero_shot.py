@@ -21,7 +21,10 @@ PAPERS_PER_CHUNK = 100
 
 
 def evaluate(kind: str, dataset: ClassDataset, models: Sequence[NamedModel]) -> Iterator[Score]:
-    """Yield each model's scores in each setting, and the scores of a random ranking."""
+    """Rank the class names for each test paper without training, and yield each model's Hit@1 and MRR.
+
+    Each model runs with and without a prompt and the abstract. The scores of a random ranking are yielded too.
+    """
     answers, relevant = dataset.answers.tolist(), np.eye(len(dataset.names), dtype=bool)[dataset.answers]
     titles = [Paper.from_row({"title": row["title"]}) for row in dataset.test]
     with_abstracts = [Paper.from_row({"title": row["title"], "abstract": row["abstract"]}) for row in dataset.test]
@@ -59,5 +62,6 @@ def _score_names(
 
 
 def _ranking_metrics(kind: str, setting: str, name: str, scores: Scores, relevant: np.ndarray) -> Iterator[Score]:
+    """Yield the Hit@1 and the MRR of one model's [papers, classes] scores."""
     yield Score(kind, setting, name, "Hit@1", hit_at_1(scores, relevant))
     yield Score(kind, setting, name, "MRR", mrr(scores, relevant))

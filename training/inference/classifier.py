@@ -99,12 +99,14 @@ def fit_tuned_head(
     inputs, valid_inputs = list(map(predictor.spans, train.papers)), list(map(predictor.spans, valid.papers))
 
     def loss_of(batch: list[int]) -> Tensor:
+        """Return the cross-entropy on the training papers with these indices."""
         batch = sorted(batch, key=lambda i: token_count(inputs[i]))
         logits = head(predictor.model.embed(pack([inputs[i] for i in batch]).to(predictor.device))).float()
         labels = torch.from_numpy(train.labels[batch]).to(predictor.device)
         return F.cross_entropy(logits, labels, 1 / counts if balanced else None)
 
     def score() -> float:
+        """Return the accuracy on the validation papers."""
         return accuracy(probabilities(head, predictor.embed_spans(valid_inputs)).argmax(1), valid.labels, balanced)
 
     fine_tune(predictor, head, range(len(inputs)), loss_of, score, tuning)

@@ -83,9 +83,10 @@ class CogdlModel(nn.Module):
         return model.token_losses(states[masked_lm_labels >= 0], masked_lm_labels[masked_lm_labels >= 0]).mean()
 
     def _spans(self, parts: Sequence[Any], budget: int, prompt: str) -> list[tuple[str, str, Span]]:
-        """Tokenize the six parts of a paper into (key of `GROUPS`, text, span) triples.
+        """Tokenize (title, abstract, venue, authors, concepts, affiliations) into (group, text, span) triples.
 
-        The token budget is spent in order, as in CogDL, so a long abstract leaves nothing for the entities.
+        A group is a key of `GROUPS`, such as `authors`. The token budget is spent in order, as in CogDL, so a long
+        abstract leaves nothing for the entities.
         """
         title, abstract, venue, authors, concepts, affiliations = parts
         entities = {"venue": [venue], "authors": authors, "concepts": concepts, "affiliations": affiliations}
@@ -99,7 +100,7 @@ class CogdlModel(nn.Module):
         return spans
 
     def _blank(self, parts: Sequence[Any], span_type: str, length: int, max_length: int, prompt: str) -> Blank:
-        """Lay out a paper with space at the end for an entity of `length` tokens."""
+        """Tokenize a paper's parts, leaving space at the end for an entity of `length` tokens to be predicted."""
         if span_type not in SPAN_TYPES:
             raise InputError(f"decode_span_type must be one of {', '.join(SPAN_TYPES)}, not {span_type!r}")
         spans = self._spans(parts, self._budget(max_length, length), prompt)
@@ -137,7 +138,11 @@ class CogdlModel(nn.Module):
         affiliations: Names = (), decode_span_type: str = "FOS", decode_span_length: int = 0,
         max_seq_length: int = 512, mask_propmt_text: str = "", reduction: str = "first",
     ) -> dict[str, list[dict[str, Any]]]:  # fmt: skip
-        """Encode a paper, and return an item for its text and for each entity that fits the input and is not empty."""
+        """Encode a paper, and return the tokens and vectors of its text and of each entity, as dictionaries.
+
+        They are listed under `text`, `venue`, `authors`, `concepts` and `affiliations`. An entity that is empty or does
+        not fit the input is left out.
+        """
         parts, masks = (title, abstract, venue, authors, concepts, affiliations), decode_span_length
         inputs = self.build_inputs(*parts, decode_span_type, masks, max_seq_length, mask_propmt_text)
         items: dict[str, list[dict[str, Any]]] = {group: [] for group in GROUPS}
@@ -185,5 +190,6 @@ class CogdlModel(nn.Module):
         return [(self._detokenize(tokens), math.exp(score)) for tokens, score in beams.items()]
 
     def _detokenize(self, tokens: Sequence[int]) -> str:
+        """Convert token ids back to text, joining the pieces of each word."""
         pieces = (self._predictor.tokenizer.id_to_token(token) or SPECIAL_TOKENS["unk_token"] for token in tokens)
         return " ".join(pieces).replace(" ##", "")

@@ -50,7 +50,10 @@ class PretrainedOagBert:
         where: str | None = None,
         without: Keys = (),
     ) -> Path:
-        """Write a Parquet table of vectors under `out`, and return its folder. Repeat an interrupted call to resume."""
+        """Embed a snapshot's papers or entities into a Parquet table under `out`, and return the table's folder.
+
+        Repeat an interrupted call to resume.
+        """
         kind = "paper" if kind.lower() in ("paper", "papers") else parse_kind(kind).name.lower()
         published, folder = Lake.at(lake).published(snapshot), _require_local(out)
         snapshot_jobs.embed_snapshot(self._predictor, published, folder, kind, where, parse_parts(without))
@@ -176,6 +179,7 @@ class PretrainedOagBert:
         return tuned
 
     def _index(self, lake: PathLike, snapshot: str | None, embeddings: PathLike) -> neighbours.VectorIndex:
+        """Open the stored vectors of a published snapshot's papers, for a nearest-neighbour search."""
         published, folder = Lake.at(lake).published(snapshot), _require_local(embeddings, "--embeddings")
         return neighbours.VectorIndex(self._predictor, published, folder)
 

@@ -43,7 +43,7 @@ class DecodingOptions:
         check_range("the length norm", self.length_norm, 0, 1)
 
     def blanks(self, predictor: Predictor, papers: Iterable[Paper], max_length: int) -> list[Blank]:
-        """Lay out each paper with space for an entity of up to `max_length` tokens."""
+        """Tokenize each paper with the prompt, leaving space to predict an entity of up to `max_length` tokens."""
         prompt = PROMPTS[self.kind] if self.prompt is True else self.prompt or ""
         return [predictor.blank(paper, self.kind, prompt, max_length) for paper in papers]
 

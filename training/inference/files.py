@@ -103,7 +103,7 @@ def _check_record(record: Entry, label: str | None) -> Entry:
 
 
 def _records(file: DumpFile, label: str | None) -> Records:
-    """Detect the file's format, and return its records."""
+    """Detect the file's format, and return (line number, function that parses the record) for each record."""
     with open_input(file.path) as content:
         if content.read(4) == b"PAR1":
             return _parquet_records(file.path, label)
@@ -142,7 +142,7 @@ def _report_ignored(headings: Sequence[str], columns: Columns, reported: set[str
 
 
 def _parse_row(sheet: Sheet, columns: Columns, row: Row) -> Entry | None:
-    """Parse one row of a list, or return None if the row is not a record."""
+    """Parse one row of a spreadsheet or an export into a paper, or return None if the row is not a record."""
     if sheet.cells(row) is None:
         return None
     cells = [*map(cell_values.clean_cell, row.cells), *[None] * sheet.width]
@@ -152,15 +152,17 @@ def _parse_row(sheet: Sheet, columns: Columns, row: Row) -> Entry | None:
 
 
 def _json_records(objects: Iterable[tuple[int, str]], label: str | None) -> Records:
-    """Return the records of a JSON file. Each object may have different keys."""
+    """Return (line number, function that parses the paper) for each JSON object. Objects may have different keys."""
     reported: set[str] = set()
 
     @lru_cache(maxsize=256)
     def columns(keys: tuple[str, ...]) -> Columns:
+        """Match an object's keys to the parts of a paper, and report the keys that are ignored."""
         _report_ignored(keys, matched := find_paper_columns(keys, label), reported)
         return matched
 
     def parse(text: str) -> Entry:
+        """Parse one JSON object into a paper, or raise `BadRecord`."""
         try:
             record = json.loads(text.strip().rstrip(","))
         except (ValueError, RecursionError):
@@ -173,7 +175,7 @@ def _json_records(objects: Iterable[tuple[int, str]], label: str | None) -> Reco
 
 
 def _parquet_records(path: Location, label: str | None) -> Records:
-    """Yield the records of a Parquet file, reading only the columns that are used."""
+    """Yield (row number, function that parses the paper) for each Parquet row, reading only the columns in use."""
     try:
         with open_input(path) as content, pq.ParquetFile(content) as file:
             names = file.schema_arrow.names

@@ -110,6 +110,7 @@ def fine_tune(
     random, steps = Random(tuning.seed), math.ceil(len(examples) / tuning.batch_size)
 
     def losses() -> Iterator[Tensor]:
+        """Shuffle the examples, and yield the loss of each batch of one epoch."""
         for batch in chunks(random.sample(examples, len(examples)), tuning.batch_size):
             with bf16_autocast(predictor.device):
                 loss = loss_of(batch)

@@ -30,7 +30,11 @@ class AnyWords:
         self._penalties[1, ordinary] = 0
 
     def penalties(self, slots: Sequence[tuple[Tokens, int]], scores: Tensor) -> Tensor:
-        """Return [slots, vocabulary]: 0 for the tokens that are allowed in a slot, and -inf for the others."""
+        """Return [slots, vocabulary] to add to log-probabilities: 0 for an allowed token, and -inf for the others.
+
+        A slot is a partly generated name and one of its masked positions. Special tokens are never allowed, and a name
+        cannot start with a `##` piece.
+        """
         return self._penalties.to(scores.device)[[min(position, 1) for _, position in slots]]
 
 
@@ -48,14 +52,18 @@ class KnownNames:
         self._allowed = lru_cache(maxsize=2**14)(self._find_allowed)
 
     def _find_allowed(self, partial: Tokens) -> list[Tensor]:
-        """Return, for each position, the tokens that occur there in the names that match the partial name."""
+        """Return, for each position of a partly masked name, the tokens that the matching known names have there."""
         names = self._names[len(partial)]
         for position, token in enumerate(partial):
             names = names if token == MASKED else names[names[:, position] == token]
         return [torch.from_numpy(np.unique(column)).long() for column in names.T]
 
     def penalties(self, slots: Sequence[tuple[Tokens, int]], scores: Tensor) -> Tensor:
-        """Return [slots, vocabulary]: 0 for the tokens that are allowed in a slot, and -inf for the others."""
+        """Return [slots, vocabulary] to add to log-probabilities: 0 for an allowed token, and -inf for the others.
+
+        A slot is a partly generated name and one of its masked positions. A token is allowed if it can still lead to a
+        known name.
+        """
         allowed = [self._allowed(partial)[position] for partial, position in slots]
         rows = torch.repeat_interleave(torch.tensor(list(map(len, allowed))))
         penalties = torch.full_like(scores, -math.inf)
@@ -69,9 +77,10 @@ Constraint = AnyWords | KnownNames | None
 def generate_names(
     predictor: Predictor, blanks: list[tuple[Blank, int]], width: int, left_to_right: bool, constraint: Constraint
 ) -> list[Beams]:
-    """Return up to `width` names for each pair of a blank and a length in tokens.
+    """Generate entity names by beam search, for each pair of a tokenized paper and a name's length in tokens.
 
-    A name that is reached in several orders gets the score of the best order.
+    Each result maps up to `width` names, as tokens, to their log-probabilities. A name that is reached in several
+    orders gets the score of the best order.
     """
     beams: list[Beams] = [{(MASKED,) * length: 0.0} for _, length in blanks]
     while unfinished := [(i, partial) for i, names in enumerate(beams) for partial in names if MASKED in partial]:

@@ -75,7 +75,7 @@ class VectorIndex:
 
 
 def snapshot_id(paper: Row) -> int | None:
-    """Return the `paper_id` of a paper that was read from a snapshot. Any other paper's `id` may be any number."""
+    """Return the `paper_id` of a paper that was read from a snapshot, or None for any other paper."""
     return paper.get("id") if isinstance(paper, SnapshotPaper) else None
 
 

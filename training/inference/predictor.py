@@ -50,7 +50,7 @@ def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
 
 
 def masked_positions(partial: Tokens) -> list[int]:
-    """Return the positions of a partial name that are still masked."""
+    """Return the positions in a partly decoded name whose tokens are still `MASKED`."""
     return [position for position, token in enumerate(partial) if token == MASKED]
 
 
@@ -88,7 +88,7 @@ class _OneDnn(TorchFunctionMode):
 
 
 def is_text_only(model: OagBert, folder: Location) -> bool:
-    """Return whether the model in `folder` has had no entity phase.
+    """Return whether the model in `folder` was trained on plain text alone, and never on entities such as authors.
 
     If no file records that, the weights show it: training on text leaves all entity positions but the first at zero.
     """
@@ -152,7 +152,10 @@ class Predictor:
         return tuple(self.paper_tokenizer.tokens(name, min(MAX_ENTITY_TOKENS, self.paper_tokenizer.budget)))
 
     def spans(self, paper: Paper, prompt: Sequence[int] = (), reserved: int = 0) -> list[Span]:
-        """Tokenize a paper for this model. `PaperTokenizer.spans` explains the arguments."""
+        """Tokenize a paper into spans for its text and entities, or into one text span for a text-only model.
+
+        `prompt` is appended to the text, and space is left for `reserved` more tokens.
+        """
         if self.text_only:
             paper = Paper(self._as_text(paper, self.paper_tokenizer.budget - len(prompt) - reserved), {})
         return self.paper_tokenizer.spans(paper, prompt, reserved)
@@ -166,7 +169,7 @@ class Predictor:
         return f"{self.tokenizer.decode(text)} {names}"
 
     def blank(self, paper: Paper, kind: EntityType, prompt: str, max_length: int) -> Blank:
-        """Lay out a paper with space for an entity of up to `max_length` tokens.
+        """Tokenize a paper and a prompt, leaving space at the end to predict an entity of up to `max_length` tokens.
 
         The paper's own entities of that kind are removed, because they would give the answer away.
         """
@@ -211,7 +214,7 @@ class Predictor:
         return self.embed(Paper("", {kind: [name]}) for name in names)
 
     def log_probabilities(self, queries: Sequence[tuple[Blank, Tokens]]) -> Iterator[tuple[list[int], Tensor]]:
-        """Predict the masked tokens of partial names, each in its blank.
+        """Predict the masked tokens of entity names. Each query is a tokenized paper and a partly masked name.
 
         For each batch, yield the indices of its queries, and the log-probabilities as [masked tokens, vocabulary]. The
         rows are in order of query, and then of position.

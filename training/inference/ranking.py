@@ -15,7 +15,7 @@ from oag.training.inference.predictor import MASKED, Blank, Predictor, Tokens, m
 
 @dataclass(slots=True)
 class Decoding:
-    """The progress of decoding one candidate for one paper."""
+    """The progress of scoring one candidate name for one paper, as its masked tokens are revealed one by one."""
 
     tokens: Tokens
     divisor: float
@@ -43,12 +43,15 @@ Passes = dict[tuple[int, Tokens], list[Decoding]]
 
 
 def select_top(count: int) -> Selector:
-    """Return a selector that decodes only as far as is needed to find the top `count` candidates."""
+    """Return a function that picks a paper's `count` best candidates so far, so that `decode` finishes only those."""
     return lambda _, row: nlargest(count, row, key=lambda candidate: candidate.score)
 
 
 def select_to_answer(answers: Sequence[int]) -> Selector:
-    """Return a selector that decodes only as far as is needed to find the rank of each paper's answer."""
+    """Return a function that picks the candidates that score at least as well as a paper's true answer so far.
+
+    `decode` finishes only those, which is enough to find the answer's rank. `answers` has its index for each paper.
+    """
     return lambda paper, row: [candidate for candidate in row if candidate.score >= row[answers[paper]].score]
 
 
@@ -60,8 +63,9 @@ def decode(
     left_to_right: bool = False,
     select: Selector = lambda _, row: row,
 ) -> list[list[Decoding]]:
-    """Decode every candidate for every paper, and return the results as [papers][candidates].
+    """Score every candidate name for every paper, and return the results as [papers][candidates].
 
+    A name starts fully masked, and its score sums the log-probabilities of its tokens as they are revealed one by one.
     A candidate that `select` drops keeps an upper bound as its score, which is below the selected candidates' scores.
     """
     rows = [[Decoding(name, len(name) ** length_norm, (MASKED,) * len(name)) for name in candidates] for _ in blanks]
@@ -84,7 +88,7 @@ def decode(
 
 
 def _next_passes(rows: list[list[Decoding]], papers: Iterable[int], select: Selector) -> Passes:
-    """Group these papers' candidates by the forward pass that they need next."""
+    """Group the unfinished candidates by the model input that they need next: (paper's index, partly masked name)."""
     passes = defaultdict(list)
     for paper in papers:
         needed = {candidate.partial for candidate in select(paper, rows[paper]) if MASKED in candidate.partial}

@@ -64,6 +64,7 @@ def embed_snapshot(
         raise InputError(f"--where and --without apply to papers, not to {kind}s")
 
     def predict(rows: list[Json]) -> pa.Table:
+        """Embed a batch of papers or entities, and return a table of their ids and vectors."""
         if kind == "paper":
             vectors = predictor.embed(parse_papers(rows, without))
         else:
@@ -71,6 +72,7 @@ def embed_snapshot(
         return vector_table(f"{kind}_id", pa.array([row["id"] for row in rows], pa.int64()), vectors)
 
     def select_inputs(db: Database) -> tuple[str, str]:
+        """Select what to embed. Return the table that lists it, and the SQL for its texts and entity names."""
         if kind != "paper":  # An entity is read like a paper whose title is the entity's name.
             return f"{kind}s", f"SELECT {kind}_id AS id, 'title' AS key, 0 AS place, name FROM {kind}s"
         snapshots.choose_papers(db, conditions)
@@ -88,6 +90,7 @@ def tag_snapshot(
     ids = {name.casefold(): field_id for name, field_id in ids.items()} | ids  # A generated name is in lower case.
 
     def predict(papers: list[Json]) -> pa.Table:
+        """Generate fields of study for a batch of papers, and return a table with one row for each ranked field."""
         rows = [
             dict(zip(FIELDS_SCHEMA.names, (paper["id"], rank, ids.get(name), name, score, True), strict=True))
             for paper, entities in zip(papers, generator.entities(parse_papers(papers, without)), strict=True)
@@ -96,6 +99,7 @@ def tag_snapshot(
         return pa.Table.from_pylist(rows, FIELDS_SCHEMA)
 
     def select_inputs(db: Database) -> tuple[str, str]:
+        """Select the papers without fields. Return the table of their ids, and the SQL for their texts and names."""
         snapshots.choose_papers(db, conditions)
         db.execute("DELETE FROM chosen WHERE paper_id IN (SELECT paper_id FROM paper_fields)")
         return "chosen", snapshots.name_rows_sql("chosen")
@@ -105,9 +109,10 @@ def tag_snapshot(
 
 
 def _run_job(snapshot: Snapshot, folder: Path, job: Json, select: Select, predict: Predict, batch_size: int) -> None:
-    """Run or resume a job that writes a table to `folder`.
+    """Run `predict` on the papers or entities that `select` chooses, and write the results to `folder` as Parquet.
 
-    `job` is stored in the manifest, and a folder that was started with a different job is refused.
+    An interrupted run is resumed. `job` is stored in the manifest, and a folder that was started with a different job
+    is refused.
     """
     if is_under(folder.resolve(), snapshot.path.parent.resolve()):
         raise InputError(f"{folder.parent} is among the lake's snapshots, which never change: name another folder")

@@ -63,12 +63,15 @@ def snapshot_identity(snapshot: Snapshot) -> Json:
 
 
 def name_rows_sql(table: str) -> str:
-    """Return the SQL for the name rows of the papers whose ids are in `table`."""
+    """Return SQL with a row (id, key, place, name) for each title, abstract and entity of the papers in `table`."""
     return _NAME_ROWS.format(chosen=f"{table} USING (paper_id)")
 
 
 def assemble_papers(db: Database, names: str) -> Iterator[Json]:
-    """Assemble papers from the name rows that the SQL `names` selects, in order of id."""
+    """Yield papers as dictionaries, in order of id, from the SQL `names` for their titles, abstracts and entities.
+
+    `names` gives one row of (id, key, place, name) for each of those, as `name_rows_sql` does.
+    """
     cursor = db.execute(f"SELECT id, {_PAPER_COLUMNS} FROM ({names}) GROUP BY id ORDER BY id")
     yield from map(SnapshotPaper, fetch_dicts(cursor))
 
@@ -103,9 +106,10 @@ def choose_papers(db: Database, where: Sequence[str] = (), ids: Sequence[int] = 
 
 
 def partition_names(db: Database, names: str, papers: int, folder: Path) -> int:
-    """Partition the name rows of this number of `papers` by paper, and return the number of parts in `folder`.
+    """Write the papers' texts and entity names to `folder` as Parquet partitions, and return how many there are.
 
-    `names` is the SQL that selects the rows. One pass over the snapshot then serves all the parts.
+    `names` is the SQL that selects the rows, and `papers` is the number of papers. A paper's rows stay together. One
+    pass over the snapshot then serves all the parts.
     """
     parts = max(1, min(MAX_PARTS, -(-papers // PART_SIZE)))
     remove_tree(folder)

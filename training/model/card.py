@@ -81,5 +81,6 @@ def write_imported_card(folder: Path, config: ModelConfig, name: str, version: i
 
 
 def _write(folder: Path, config: ModelConfig, history: str) -> None:
+    """Write the model card, `README.md`, with `history` between the standard introduction and the usage notes."""
     opening = INTRODUCTION.format(config=config, order="Pre-LN" if config.pre_norm else "Post-LN")
     (folder / "README.md").write_text(f"{opening}\n{history}\n{USAGE}", encoding="utf-8")

@@ -76,6 +76,7 @@ class PackedPapers:
 
 
 def _norm(config: ModelConfig) -> nn.LayerNorm:
+    """Create a LayerNorm of the model's width."""
     return nn.LayerNorm(config.hidden_size, eps=config.layer_norm_eps)
 
 
@@ -191,6 +192,7 @@ class Backbone(nn.Module):
     """The encoder, from tokens to their vectors. It has no `__init__`, so that transformers' classes can inherit it."""
 
     def add_layers(self, config: ModelConfig) -> None:
+        """Create the embeddings, the transformer layers, the final norm and any pooler, in place of `__init__`."""
         self.embeddings = Embeddings(config)
         self.layers = nn.ModuleList(Layer(config) for _ in range(config.num_hidden_layers))
         self.final_norm = _norm(config) if config.pre_norm else nn.Identity()

@@ -75,6 +75,7 @@ class OagBertForMaskedLM(OagBertBase):
         labels: Tensor | None = None,
         return_dict: bool | None = None,
     ) -> Any:
+        """Return the vocabulary logits of every token in a padded batch and, with `labels`, their cross-entropy."""
         hidden, _ = self.encode_padded(input_ids, attention_mask, token_type_ids, entity_position_ids, position_ids)
         logits = self.head(hidden, self.embeddings.tokens.weight)
         loss: Any = None if labels is None else F.cross_entropy(logits.flatten(0, 1), labels.flatten())

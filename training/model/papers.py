@@ -61,6 +61,7 @@ def _check_keys(keys: tuple[object, ...]) -> None:
 
 
 def _is_missing(value: object) -> bool:
+    """Return whether a value is None or NaN."""
     # A data frame's empty cell arrives as NaN.
     return value is None or (isinstance(value, float) and math.isnan(value))
 

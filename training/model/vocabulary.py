@@ -46,6 +46,7 @@ def train_tokenizer(papers: Iterable[Paper], size: int) -> Tokenizer:
 
 
 def _bert_tokenizer(vocabulary: dict[str, int]) -> Tokenizer:
+    """Build an uncased WordPiece tokenizer with this vocabulary, which normalises and splits text as BERT does."""
     tokenizer = Tokenizer(models.WordPiece(vocabulary, unk_token=UNKNOWN))
     tokenizer.normalizer = normalizers.BertNormalizer(lowercase=True)
     tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()

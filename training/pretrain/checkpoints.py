@@ -68,6 +68,7 @@ class Checkpoint:
 
     @classmethod
     def read(cls, folder: Location) -> "Checkpoint":
+        """Load the folder's checkpoint, or raise `InputError` if it is damaged."""
         try:
             flat = safetensors.torch.load((folder / CHECKPOINT_FILE).read_bytes())
             state = json.loads(flat.pop("state").numpy().tobytes())

@@ -26,7 +26,7 @@ class CurveWriter:
             self.add(point)
 
     def add(self, point: Json) -> None:
-        """Write the metrics of one point of the curves."""
+        """Write one training step's metrics, `point["figures"]`, as a TensorBoard event."""
         if self._writer:
             from tensorboardX.proto.event_pb2 import Event
 

@@ -104,7 +104,10 @@ class Engine:
         }
 
     def _reassemble(self, group: str) -> Iterator[tuple[str, Tensor]]:
-        """Yield each parameter's weights or moment, reassembled if ZeRO has partitioned it."""
+        """Yield each parameter's name and whole tensor, gathered from all processes if ZeRO has partitioned it.
+
+        `group` chooses the tensor: `weights`, or one of Adam's two moments.
+        """
         for name, param in self._model.named_parameters():
             if not self._job.zero_stage:
                 yield name, param if group == "weights" else self._adam.state[param][group]

@@ -48,7 +48,7 @@ class Job:
         return self.short_micro_batches if phase == "short text" else self.micro_batches
 
     def pairs(self, split: str) -> Location:
-        """Return the folder of a split's similarity pairs."""
+        """Return the folder of a split's pairs of related papers, on which similarity is trained or validated."""
         return locate(self.work) / "pairs" / split
 
     def to_json(self) -> str:

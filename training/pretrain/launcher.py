@@ -33,7 +33,10 @@ STOP_STATUSES = {STOPPED, -signal.SIGTERM, -signal.SIGINT}
 
 
 def run_first_node(job: Job, address: str, log: Location) -> None:
-    """Run the job as its first node, and wait for it to end. Without an address, listen only on loopback."""
+    """Train as the first machine: publish the job, wait for the other machines, and run the local processes.
+
+    Without an address, listen only on loopback.
+    """
     host, port = parse_address(address) if address else ("127.0.0.1", 0)
     try:
         listener = socket.create_server((host, port))
@@ -56,7 +59,7 @@ def run_first_node(job: Job, address: str, log: Location) -> None:
 
 
 def join_run(address: str) -> None:
-    """Run as a further node of the job whose first node listens at `address`."""
+    """Join a training run as a further machine, and train until it ends. The first machine listens at `address`."""
     try:
         host, port = parse_address(address)
     except ValueError as error:
@@ -119,7 +122,11 @@ def _environment(job: Job, host: str, port: int) -> dict[str, str]:
 
 
 def _run_ranks(job: Job, node: int, store: TCPStore, log: Location) -> None:
-    """Run this node's ranks to their end. Raise `OagError` if one fails, or `KeyboardInterrupt` if they are stopped."""
+    """Start this machine's training processes, wait for them to end, and save their output to `log`.
+
+    Raise `OagError` if one fails, or `KeyboardInterrupt` if they are stopped. Other machines than the first save the
+    output only after a failure.
+    """
     host, port, is_stopped = store.host, store.port, False
     failure_store = store if node == 0 else None
     with NamedTemporaryFile("w", prefix="oag-", suffix=".log") as output, ExitStack() as stack:

@@ -33,7 +33,7 @@ class MicroBatches(Dataset[Batch]):
         return self._objectives[phase].batch(shares[self._rank * count + part])
 
     def losses_per_step(self, phase: str) -> float:
-        """Estimate the number of losses in a step, from a sample of papers.
+        """Estimate how many predictions (masked tokens or pairs) one step of a phase makes, from a sample of papers.
 
         A step's total loss is divided by this estimate, because no rank knows the exact number in advance.
         """

@@ -91,7 +91,10 @@ class TrainingLoop:
         return bool(is_stopping)
 
     def _train_micro_batches(self, step: int, phase: str) -> Tensor:
-        """Train on this rank's micro-batches of one step, and return the sum of their `meter.batch_totals`."""
+        """Train on this process's share of one step, and return a vector of its summed losses, counts and timings.
+
+        `meter.batch_totals` gives the vector's layout.
+        """
         schedule, count, totals = self._state.schedule, self._job.micro_batches_in(phase), []
         self._engine.set_rate(schedule.rate(step))
         parts = range(self._rank * count, (self._rank + 1) * count)  # A step's micro-batches are numbered over ranks.
@@ -134,18 +137,19 @@ class TrainingLoop:
         self._saved_at, self._saved_step = time.monotonic(), self._state.progress.step
 
     def _gather(self, with_moments: bool) -> Tensors:
-        """Gather the tensors on rank 0, and fail if any value is not finite."""
+        """Collect the whole weights, and optionally Adam's moments, on rank 0. Fail if any value is not finite."""
         tensors = self._engine.gather(self._rank == 0, with_moments)
         if not all(value.isfinite().all() for group in tensors.values() for value in group.values()):
             raise self._divergence_error("the weights are")
         return tensors
 
     def _divergence_error(self, subject: str) -> OagError:
+        """Return the error for a run that has diverged. `subject` says what is not finite, as in "the loss is"."""
         hint = f"The checkpoint of step {self._saved_step:,} is kept: resume with a lower pretrain.learning_rate"
         return OagError(f"{subject} not finite at step {self._state.progress.step:,}. {hint}")
 
     def _record_metrics(self, phase: str, should_print: bool) -> None:
-        """Turn the totals into a point on the curves, and reset them. If `should_print`, also print a progress line."""
+        """Add the mean loss and speed since the last call to the training curves, and print them if `should_print`."""
         metrics = meter.to_metrics(self._totals, self._seconds, self._job.world_size, self._peak_speed)
         self._totals, self._seconds = torch.zeros_like(self._totals), 0.0
         step, schedule, seconds = self._state.progress.step, self._state.schedule, self._state.progress.seconds

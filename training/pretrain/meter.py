@@ -19,7 +19,10 @@ TOTALS_SIZE = WAITED + 1
 
 
 def batch_totals(batch: Batch, losses: Tensor, config: ModelConfig, waited: float) -> Tensor:
-    """Return the totals of one micro-batch, without waiting for the GPU."""
+    """Return one micro-batch's measurements as a vector that can be summed, without waiting for the GPU.
+
+    It has the summed losses of each kind, their counts, the tokens, the operations and the seconds waited for data.
+    """
     by_kind = torch.zeros(2, len(LOSS_KINDS), device=losses.device)
     by_kind.index_add_(1, batch.kinds, torch.stack([losses, torch.ones_like(losses)]))
     work = torch.tensor([batch.tokens, count_flops(batch, config), waited], dtype=torch.float64)
@@ -51,7 +54,10 @@ def peak_speed(device: torch.device, bf16: bool) -> float:
 
 
 def to_metrics(totals: Tensor, seconds: float, ranks: int, peak: float) -> dict[str, float]:
-    """Convert totals to metrics, keyed by their names in TensorBoard. `peak` is one rank's `peak_speed`."""
+    """Convert summed `batch_totals` to mean losses and speeds, keyed by their names in TensorBoard.
+
+    `peak` is the operations per second that one process can reach.
+    """
     losses, counts = totals[LOSSES].tolist(), totals[COUNTS].tolist()
     return {
         "loss/all": sum(losses) / max(1, sum(counts)),

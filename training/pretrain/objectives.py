@@ -87,7 +87,7 @@ class MaskedObjective:
 
 @dataclass(frozen=True)
 class PairObjective:
-    """Builds contrastive batches from a stream of (paper, partner) pairs.
+    """Builds contrastive batches from a stream of pairs of a paper and its partner, which is a related paper.
 
     A paper's negatives are the other partners in its group of `group_size` consecutive positions. So they do not depend
     on how the positions are divided among ranks and micro-batches.
@@ -98,7 +98,10 @@ class PairObjective:
     group_size: int
 
     def batch(self, positions: range) -> PairBatch:
-        """Pack the papers at these positions, followed by all the partners in their groups."""
+        """Build a contrastive batch: the papers at these stream positions, then the related papers to choose from.
+
+        The choices are the partners of all pairs in the same groups of `group_size` positions.
+        """
         start, stop, size = positions.start, positions.stop, self.group_size
         rows = list(self.stream.read(range(start - start % size, stop + -stop % size)))  # Widened to whole groups.
         indices = range(start % size, start % size + len(positions))  # Where `positions` are among those rows.

@@ -148,6 +148,7 @@ def first_checkpoint(
     preset, start = PRESETS[settings.preset], str(current_model or settings.start)
 
     def sample(stream: RowStream, name: str) -> Iterator[Row]:
+        """Return the preset's number of rows from the start of the stream, with progress shown under `name`."""
         return track(stream.sample(preset.sample_papers), name, min(stream.size, preset.sample_papers))
 
     with step(f"continuing from {start}" if start else "training the vocabulary"):

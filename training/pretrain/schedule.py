@@ -42,7 +42,7 @@ class Schedule:
         return next(name for name, count in self.steps.items() if step < self.start(name) + count)
 
     def positions(self, step: int) -> range:
-        """Return the stream positions that a step reads.
+        """Return the positions, in the endless stream of shuffled training rows, of the rows that a step reads.
 
         The entity phase continues from where the text phases stopped. Similarity reads its own stream from the start.
         """

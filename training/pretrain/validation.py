@@ -75,7 +75,7 @@ def validate(model: OagBert, unigram: Unigram, papers: MaskedObjective, count: i
 
 @torch.inference_mode()
 def validate_similarity(model: OagBert, pairs: PairObjective, count: int) -> float:
-    """Return the share of papers that are nearer to their partner than to any other candidate in their group."""
+    """Return the share of papers that are nearer to their own related paper than to the others in their batch."""
     hits, count = 0, min(count, pairs.stream.size) // pairs.group_size * pairs.group_size
     for start in range(0, count, pairs.group_size):
         batch = pairs.batch(range(start, start + pairs.group_size)).to(model.head.bias.device)
@@ -84,7 +84,7 @@ def validate_similarity(model: OagBert, pairs: PairObjective, count: int) -> flo
 
 
 def _mean_losses(totals: np.ndarray) -> Json:
-    """Convert a token count and three summed losses to the manifest's entries."""
+    """Convert a token count and three summed losses to named means: the model's and two unigram baselines'."""
     count, *sums = totals
     losses = zip(("validation_loss", "unigram_loss", "typed_unigram_loss"), sums, strict=True)
     return {"masked_tokens": int(count)} | {name: round(float(total / count), 4) for name, total in losses}

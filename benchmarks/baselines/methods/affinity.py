@@ -29,7 +29,7 @@ class Affinity(Recommender):
         raise NotImplementedError
 
     def normalize_sums(self, sums: Any) -> Any:
-        """Turn the sum of each group's paper vectors into the group's vector."""
+        """Normalise each row of `sums`, which is the sum of the vectors of one list of papers, to unit length."""
         return normalize(sums)
 
     def fit(self, dataset: Dataset) -> None:
@@ -40,7 +40,7 @@ class Affinity(Recommender):
             super().fit(dataset)
 
     def group_vectors(self, groups: Sequence[Sequence[str]]) -> Any:
-        """Return one vector for each group. Papers that the set has no record of are ignored."""
+        """Return the normalised sum of the paper vectors of each list of paper ids. Unknown ids are ignored."""
         index = self.paper_index
         pairs = [(i, index[paper]) for i, group in enumerate(groups) for paper in group if paper in index]
         cells = np.array(pairs, np.int32).reshape(-1, 2).T
@@ -48,7 +48,10 @@ class Affinity(Recommender):
         return self.normalize_sums(membership @ self.vectors)
 
     def learn(self, dataset: Dataset) -> None:
-        """Describe a submission by its own text, and a reader by the papers that they have read."""
+        """Compute the vectors of the items (papers or reviewers) and of the users (readers or submissions).
+
+        A submission is described by its own text, and a reader by the papers that they have read.
+        """
         item_papers = {row["item"]: row["papers"] for row in dataset.table("items")}
         read = {row["user"]: [paper for item in row["items"] for paper in item_papers[item]] for row in dataset.train}
         users = [[user] if dataset.task == "reviewer-rec" else read.get(user, []) for user in self.users]
@@ -58,7 +61,7 @@ class Affinity(Recommender):
         return _to_dense(self.user_vectors[users] @ self.item_vectors.T)
 
     def expertise(self, row: Row) -> Array:
-        """Return a score for each paper that a reviewer rated."""
+        """Return the cosine between a reviewer's own papers, taken together, and each paper that they rated."""
         rated = self.group_vectors([[paper] for paper in row["papers"]])
         return _to_dense(self.group_vectors([row["profile"]]) @ rated.T)[0]
 
@@ -82,7 +85,7 @@ class Constant:
 
 @dataclass
 class TfIdf(Affinity):
-    """The cosine of summed TF-IDF vectors."""
+    """Scores readers, reviewers and papers against each other by the cosine of their papers' summed TF-IDF vectors."""
 
     def paper_vectors(self, papers: list[Row]) -> Any:
         return tf_idf(stemmed_words(paper_text(paper)) for paper in papers)
@@ -100,6 +103,7 @@ class Tpms(Affinity):
         return sparse.csr_array(counts[:-1])
 
     def normalize_sums(self, sums: Any) -> Any:
+        """Turn each row of summed word counts into a unit vector of augmented term frequency times IDF."""
         row_max = sums.max(1).toarray().ravel().repeat(np.diff(sums.indptr))  # One value for each stored entry.
         sums.data = (0.5 + 0.5 * sums.data / row_max) * self.idf[sums.indices]
         return normalize(sums)
@@ -107,7 +111,7 @@ class Tpms(Affinity):
 
 @dataclass
 class Embeddings(Affinity):
-    """The cosine of a text encoder's vectors."""
+    """Scores readers, reviewers and papers against each other by the cosine of a text encoder's vectors."""
 
     encoder: str = DEFAULT_ENCODER
 
@@ -117,14 +121,20 @@ class Embeddings(Affinity):
         return TextEncoder(self.encoder, 256).embed_papers(papers)
 
     def expertise(self, row: Row) -> Array:
-        """Score each rated paper by the three nearest papers of the profile, as a reviewer may know several fields."""
+        """Score each rated paper by its mean cosine with the three nearest of the reviewer's own papers.
+
+        Only the nearest count, because a reviewer may know several fields.
+        """
         profile, rated = (self.group_vectors([[p] for p in row[column] or [""]]) for column in ("profile", "papers"))
         return np.asarray(np.sort(profile @ rated.T, 0)[-3:].mean(0))
 
 
 @dataclass
 class Hybrid:
-    """The encoder and TF-IDF with equal weights. The set has no validation split on which to tune the weights."""
+    """Scores a reviewer's expertise by the sum of the standardised scores of the text encoder and of TF-IDF.
+
+    The weights are equal, because the set has no validation split on which to tune them.
+    """
 
     encoder: str = DEFAULT_ENCODER
 

@@ -18,24 +18,27 @@ BestMatch = tuple[str | None, float]
 
 
 def best_match(profiles: Sequence[Row], scores: Array) -> BestMatch:
-    """Return the highest-scoring profile's id and score. The id is None if there are no profiles."""
+    """Return the author id and the score of the highest-scoring author profile, or (None, -inf) if there is none."""
     return (profiles[int(scores.argmax())]["author_id"], float(scores.max())) if profiles else (None, -np.inf)
 
 
 def apply_threshold(matches: Sequence[BestMatch], threshold: float) -> list[str | None]:
-    """Return each match's author if its score is above the threshold, and otherwise None."""
+    """Return the author id of each (author id, score) pair, or None where the score is not above the threshold."""
     return [author if score > threshold else None for author, score in matches]
 
 
 def tune_threshold(dataset: Dataset, matches: Sequence[BestMatch]) -> float:
-    """Return the threshold that scores best, given the best matches of the validation rows."""
+    """Choose the score that a paper must exceed to be assigned to an author, by the validation metric.
+
+    `matches` has the best (author id, score) for each validation row.
+    """
     thresholds = [-2.0, -1.0, -3.0, 0.0, -4.0, 1.0, -6.0, -np.inf]
     return best_option(dataset, thresholds, lambda threshold: apply_threshold(matches, threshold))
 
 
 @dataclass
 class LargestProfile:
-    """The trivial baseline, which picks the matching profile with the most papers."""
+    """The trivial baseline, which assigns a paper to the author of that name who has the most papers."""
 
     def fit(self, dataset: Dataset) -> None:
         self.profiles = ProfileIndex(dataset.table("profiles"))
@@ -47,7 +50,10 @@ class LargestProfile:
 
 @dataclass
 class Boosted:
-    """Boosted trees on a paper's relations to a profile. Without training rows, it learns from the profiles' papers."""
+    """Assigns a paper to an author by boosted trees on similarities of co-authors, affiliations, venue and text.
+
+    Without training rows, it learns from the papers in the authors' profiles.
+    """
 
     def fit(self, dataset: Dataset) -> None:
         profiles = dataset.table("profiles")
@@ -64,10 +70,11 @@ class Boosted:
         self.threshold = tune_threshold(dataset, list(map(self._match, dataset.valid)))
 
     def _features(self, row: Row) -> tuple[list[Row], Array]:
-        """Return the profiles that match a row's name, without the row's own paper, and a feature row for each.
+        """Return the author profiles that match a row's name, without the row's own paper, and a feature row for each.
 
-        The features are each relation's highest, mean and total cosine, the gaps from those to the best profile's, the
-        profile's size and share of papers, and the number of years to its nearest paper.
+        The features are the highest, mean and total cosine for each kind of similarity (co-authors, venue and so on),
+        the gaps from those to the best profile's, the profile's size and share of papers, and the number of years to
+        its nearest paper.
         """
         paper, papers = row["paper_id"], self.relations.papers
         trimmed = (p | {"papers": [i for i in p["papers"] if i != paper]} for p in self.profiles.find(row["name"]))
@@ -83,7 +90,7 @@ class Boosted:
         return profiles, np.vstack([similarity, similarity - similarity.max(1, keepdims=True), *others]).T
 
     def _match(self, row: Row) -> BestMatch:
-        """Score the row's paper against each candidate profile, and return the best match."""
+        """Score the row's paper against the authors with its name, and return the best (author id, log-odds)."""
         profiles, features = self._features(row)
         scores = self.model.predict(features, raw_score=True, num_threads=1) if profiles else []
         return best_match(profiles, np.asarray(scores))

@@ -23,7 +23,7 @@ class Constant:
     """The trivial baseline, which gives every paper the same score. The other methods override `scores`."""
 
     def scores(self, row: Row) -> Array:
-        """Return a score for each paper of a group."""
+        """Return a score for each of the row's papers, which share a venue and a year. Higher is more influential."""
         return np.zeros(len(row["papers"]))
 
     def predict(self, rows: list[Row]) -> list[dict[str, float]]:
@@ -73,9 +73,10 @@ class PageRank(Constant):
 
 @dataclass
 class Forest(Citations):
-    """A random forest on a paper's yearly citations and their totals, both as counts and relative to its group."""
+    """A random forest on a paper's citation counts, both raw and relative to the others of its venue and year."""
 
     def make_classifier(self, seed: int) -> Any:
+        """Return the unfitted classifier that predicts from citation counts whether a paper wins."""
         return RandomForestClassifier(300, min_samples_leaf=5, random_state=seed)
 
     def fit(self, dataset: Dataset) -> None:
@@ -84,6 +85,7 @@ class Forest(Citations):
         self.model = self.make_classifier(dataset.seed).fit(np.vstack(list(map(self._features, dataset.train))), labels)
 
     def _features(self, row: Row) -> Array:
+        """Return a row for each paper: its yearly and total citations, both raw and relative to the row's others."""
         yearly = self.yearly_counts(row).T
         totals = np.vstack([yearly.sum(0), yearly[CITATION_YEARS // 2 :].sum(0)])  # All years, and the later half.
         counts = np.vstack([yearly, totals])

@@ -22,7 +22,10 @@ TOTALS = ("citations", "recent", "papers", "h_index")
 
 
 def _features(rows: list[Row]) -> Array:
-    """Return a row for each author: the `TOTALS`, the yearly citations and the yearly papers. Unknown values are 0."""
+    """Return a feature row for each author, with 0 for unknown values.
+
+    The columns are the total citations, recent citations, papers and h-index, then the yearly citations and papers.
+    """
     values = [[*(row[name] for name in TOTALS), *row["citations_by_year"], *row["papers_by_year"]] for row in rows]
     return np.nan_to_num(np.array(values, float))
 
@@ -71,6 +74,7 @@ class Gbrt:
         self.model = regressor.fit(self._add_scaled(features), gains, sample_weight=_gain_unit(features)).booster_
 
     def _add_scaled(self, features: Array) -> Array:
+        """Append a copy of the feature columns, divided by each author's recent citations plus 10."""
         return np.hstack([features, features / _gain_unit(features)[:, None]])
 
     def predict(self, rows: list[Row]) -> Array:
@@ -92,6 +96,7 @@ class Lstm:
         model = nn.ModuleList([self.lstm, self.head]).to(DEVICE)
 
         def losses() -> Iterator[Tensor]:
+            """Yield each batch's mean squared error, with each author's divided by their recent citations plus 10."""
             for batch in random_batches(len(features), 64):
                 errors = self._forecast(features[batch]) - targets[batch]
                 yield (errors.square() / tensor(_gain_unit(features[batch]))).mean()
@@ -99,6 +104,7 @@ class Lstm:
         train(model, losses, dataset, lambda: dataset.validate(self.predict(dataset.valid)), self.epochs, 0.01, every=5)
 
     def _forecast(self, features: Array) -> Tensor:
+        """Predict each author's future total of citations: the total so far, plus the gain that the LSTM predicts."""
         citations, papers = np.split(features[:, len(TOTALS) :].clip(0), 2, 1)
         series = np.stack([4 * citations / _gain_unit(features)[:, None], np.log1p(citations) / 5, np.log1p(papers)], 2)
         last_state, totals = self.lstm(tensor(series))[0][:, -1], np.log1p(features[:, : len(TOTALS)].clip(0)) / 10

@@ -37,7 +37,10 @@ class OneCluster:
 
 @dataclass
 class Dbscan:
-    """DBSCAN on TF-IDF similarities. The threshold and the weight of the text are tuned on the validation split."""
+    """Clusters the papers under one author name into people, by DBSCAN on TF-IDF similarities.
+
+    The threshold and the weight of the text are tuned on the validation split.
+    """
 
     def fit(self, dataset: Dataset) -> None:
         self.relations = Relations(dataset, mentions_of(dataset.inputs()))

@@ -60,6 +60,7 @@ class DualEncoder(Retriever):
         self.vectors = self.model.embed(self.texts)
 
     def _question_texts(self, rows: Sequence[Row]) -> list[str]:
+        """Return the text to encode for each question: the encoder's prefix, the question and its body."""
         return [f"{self.question_prefix} {question_text(row)}".strip() for row in rows]
 
     def _fine_tune(self, dataset: Dataset) -> None:
@@ -154,7 +155,11 @@ class Hybrid(DualEncoder):
         self.reranker_weight = best_option(dataset, weights, lambda weight: self._rerank(fused, logits, weight))
 
     def _shortlists(self, rows: list[Row]) -> list[Shortlist]:
-        """Return, for each question, the papers that any retriever ranks high, with the scores of all three."""
+        """Return, for each question, the papers that any of three retrievers ranks high, with scores as [3, papers].
+
+        The retrievers are BM25 on the papers' text, the encoder, and BM25 on the training questions that a paper
+        answered.
+        """
         shortlists = []
         for batch in self.batches(rows):
             by_text, by_question = self.text_bm25.scores(batch), self.question_bm25.scores(batch)
@@ -176,7 +181,7 @@ class Hybrid(DualEncoder):
         return [np.array([next(logits) for _ in head]) for head in heads]
 
     def _rerank(self, shortlists: list[Shortlist], all_logits: list[Array], weight: float) -> list[list[str]]:
-        """Add the weighted logits to the scores of each shortlist's first papers, and reorder only those papers."""
+        """Return each question's ranked paper ids, after reordering its first papers by score plus `weight` * logit."""
         rankings = []
         for (papers, scores), logits in zip(shortlists, all_logits, strict=True):
             head = Shortlist(papers[: len(logits)], scores[: len(logits)] + weight * logits).best_first()

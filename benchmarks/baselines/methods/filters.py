@@ -40,16 +40,18 @@ class Recommender:
         self.learn(dataset)
 
     def learn(self, dataset: Dataset) -> None:
-        """Fit the subclass's model, once `seen` is ready."""
+        """Fit the subclass's model. `fit` calls this after it has built `seen`, the training user-item matrix."""
 
     def scores(self, users: Array) -> Array:
         """Return a new array of scores with shape [users, items], given the users' numbers."""
         raise NotImplementedError
 
     def validation_score(self) -> float:
+        """Predict the validation rows, and return the set's main metric on them."""
         return self.dataset.validate(self.predict(self.dataset.valid))
 
     def predict(self, rows: list[Row]) -> list[list[str]]:
+        """Return each user's `TOP_K` best item ids, leaving out the items that the user has in training."""
         size, rankings = max(1, MAX_SCORES_PER_BATCH // len(self.items)), []
         for start in range(0, len(rows), size):
             users = np.array([self.users[row["user"]] for row in rows[start : start + size]])
@@ -103,7 +105,10 @@ class Ridge(Recommender):
         self._solve(*best)
 
     def _solve(self, user_power: float, item_power: float, penalty: float) -> float:
-        """Fit the model with these settings, and return its validation score."""
+        """Solve the ridge regression of each user on all users, keep its weights, and return the validation score.
+
+        The two powers discount busy users and popular items. Without validation rows, the score is 0.
+        """
         graph = normalize_degrees(self.seen, user_power, item_power)
         kernel = (graph @ graph.T).toarray()
         ridge = np.float32(penalty * _largest_eigenvalue(kernel))

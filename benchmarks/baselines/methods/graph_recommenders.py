@@ -70,7 +70,7 @@ class LightGcn(Recommender):
         return {}
 
     def propagate(self) -> Tensor:
-        """Return the final vectors of all users and items."""
+        """Smooth the embeddings over the user-item graph, and return the vectors of all users, then all items."""
         layers = [self.vectors]
         for _ in range(self.layers):
             layers.append(_SymmetricMatmul.apply(self.graph, layers[-1]))
@@ -118,6 +118,7 @@ class MultVae(Recommender):
         self.model = nn.ModuleList([self.encoder, self.decoder]).to(DEVICE)
 
         def losses() -> Iterator[Tensor]:
+            """Yield each batch's loss: the negative log-likelihood of the users' items, plus a weighted KL term."""
             for users in random_batches(len(self.users), 500):
                 mean, log_variance = self._encode(users)
                 with mixed_precision():

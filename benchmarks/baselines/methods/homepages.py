@@ -44,6 +44,7 @@ class Features(FirstResult):
         self.threshold = best_option(dataset, [0.5, 0.3, 0.15, 0.7], lambda value: self._predict(dataset.valid, value))
 
     def _predict(self, rows: list[Row], threshold: float) -> list[Row]:
+        """Return each scholar's title, gender and home pages: the results with a probability above `threshold`."""
         snippets = list(map(_snippet_features, rows))
         columns = {name: model.predict(snippets).tolist() for name, model in self.models.items()}
         columns["homepage"] = [self._homepages(row, threshold) for row in rows]
@@ -59,6 +60,7 @@ class Features(FirstResult):
 
 
 def _fit_classifier(features: list[dict[str, float]], labels: list[bool] | list[str]) -> Pipeline:
+    """Fit a logistic regression to dictionaries of named features."""
     return make_pipeline(DictVectorizer(), LogisticRegression(max_iter=1_000)).fit(features, labels)
 
 
@@ -71,6 +73,7 @@ def _result_features(row: Row) -> list[dict[str, float]]:
     """Return each result's features: its words, its overlap with the scholar's name and institution, and its rank."""
 
     def overlap(words: list[str], text: str) -> float:
+        """Return the share of `words` that occur in the normalised text."""
         return sum(word in fold(text) for word in words) / max(1, len(words))
 
     scholar = {column: fold(row[column]).split() for column in ("name", "org")}

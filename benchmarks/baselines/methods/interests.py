@@ -50,7 +50,7 @@ class NearestScholars:
         self.settings = best_option(dataset, options, lambda option: self._vote(dataset.valid, *option))
 
     def _vote(self, rows: list[Row], neighbours: int, power: int) -> list[list[str]]:
-        """Return each row's best tags. The weight of a neighbour's vote is its cosine raised to `power`."""
+        """Predict each scholar's tags by a vote of the nearest training scholars, weighted by cosine ** `power`."""
         cosines = self.vectors[[self.index[row["name"]] for row in rows]] @ self.train_vectors.T
         cosines = cosines.toarray() if sparse.issparse(cosines) else cosines
         weights, nearest = np.zeros_like(cosines), top_indices(cosines, neighbours)
@@ -63,6 +63,7 @@ class NearestScholars:
 
 
 def _scholar_tf_idf(scholars: list[list[Row]], tokenize: Callable[[Row], list[str]]) -> sparse.csr_array:
+    """Return a TF-IDF row for each scholar, from the tokens that `tokenize` finds in all their papers."""
     return texts.tf_idf([token for paper in papers for token in tokenize(paper)] for papers in scholars)
 
 

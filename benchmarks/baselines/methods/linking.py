@@ -25,7 +25,7 @@ FOLDS = 10
 
 @dataclass
 class LinkerPairs:
-    """For alignment: logistic regression on the linker's features and those of the `svm` method."""
+    """Matches two venues, affiliations or authors by logistic regression on the linker's and the SVM's features."""
 
     def fit(self, dataset: Dataset) -> None:
         labels, self.kind = pair_labels(dataset), dataset.task.removesuffix("-alignment")
@@ -38,6 +38,7 @@ class LinkerPairs:
         self.threshold = best_f1_threshold(dataset, self._logits)
 
     def _features(self, rows: list[Row]) -> Array:
+        """Return a row for each pair of names: the linker's features or score, then the token similarities."""
         if self.kind == "author":
             features = np.array([[self.linker.score_profiles(_profiles(row))[0, 1]] for row in rows]).clip(-10)
         else:
@@ -45,6 +46,7 @@ class LinkerPairs:
         return np.hstack([features, *(similarity(rows) for similarity in self.similarities)])
 
     def _logits(self, rows: list[Row]) -> Array:
+        """Return the log-odds that the two sides of each pair are the same entity."""
         return np.asarray(self.model.decision_function(self._features(rows)))
 
     def predict(self, rows: list[Row]) -> Array:
@@ -52,19 +54,23 @@ class LinkerPairs:
 
 
 def _profiles(row: Row) -> list[list[Mention]]:
-    """Return the mentions of each side of an author pair. A side without papers gets one blank paper."""
+    """Return the left and the right author of a pair, each as a list of (name, paper id).
+
+    An author without papers gets one blank paper.
+    """
     return [[(row[side], paper) for paper in row[f"{side}_papers"] or [""]] for side in SIDES]
 
 
 @dataclass
 class LinkerClusters:
-    """For `snd`: the linker's clusters, with a bias on its scores that is tuned on the validation split."""
+    """Clusters the papers under one name into people (`snd`) with the author linker and a tuned bias on its scores."""
 
     def fit(self, dataset: Dataset) -> None:
         self.linker = MentionLinker(papers_by_id(dataset), mentions_of(dataset.inputs()))
         self.bias = best_option(dataset, [0.0, 0.75, 1.5, -0.75], lambda bias: self._cluster(dataset.valid, bias))
 
     def _cluster(self, rows: list[Row], bias: float) -> list[Clusters]:
+        """Divide each name's paper ids into one list for each person, with `bias` added to every match score."""
         names = track(rows, "names", len(rows))
         return [group_by_label(row["papers"], self.linker.cluster(mentions_of([row]), bias)) for row in names]
 
@@ -74,7 +80,7 @@ class LinkerClusters:
 
 @dataclass
 class LinkerAssignments:
-    """For `rnd`: the profile that the linker scores highest, if that score passes a tuned threshold."""
+    """Assigns a paper to the known author whom the linker scores highest (`rnd`), if above a tuned threshold."""
 
     def fit(self, dataset: Dataset) -> None:
         profiles, queries = dataset.table("profiles"), ((row["name"], row["paper_id"]) for row in dataset.inputs())
@@ -83,7 +89,7 @@ class LinkerAssignments:
         self.threshold = tune_threshold(dataset, self._match(dataset.valid))
 
     def _match(self, rows: list[Row]) -> list[BestMatch]:
-        """Score each row's paper against the profiles of its name with the linker, and return the best matches."""
+        """Score each row's paper against the authors with its name, and return each row's best (author id, score)."""
         by_name, matches = defaultdict(list), dict[str, BestMatch]()
         for row in rows:
             by_name[row["name"]].append(row)
@@ -99,7 +105,7 @@ class LinkerAssignments:
 
 @dataclass
 class LinkerOutliers:
-    """For `ind`: the linker's score between each paper and the rest of its profile.
+    """Finds wrongly assigned papers (`ind`) by the linker's score between each paper and the author's other papers.
 
     To save time, a profile is divided into `FOLDS` parts, and each part's papers are compared with the other parts.
     """
@@ -108,6 +114,7 @@ class LinkerOutliers:
         self.linker = MentionLinker(papers_by_id(dataset), mentions_of(dataset.inputs()))
 
     def _score_papers(self, row: Row) -> dict[str, float]:
+        """Score each of an author's papers from 0 to 1, by how well the linker matches it to their other papers."""
         mentions, score_of = mentions_of([row]), dict.fromkeys(row["papers"], 1.0)
         for fold in range(min(FOLDS, len(mentions)) if len(mentions) > 1 else 0):
             tested, rest = mentions[fold::FOLDS], [m for i, m in enumerate(mentions) if i % FOLDS != fold]

@@ -25,10 +25,11 @@ NEIGHBOURS = 10
 
 
 def _profile_graph(relations: Relations, row: Row) -> tuple[Array, Array]:
-    """Return the features of a profile's papers, and the square matrix of their total similarities.
+    """Return the features of one author's papers, and the square matrix of their total similarities.
 
-    For each relation, and for their sum, a paper has its highest and mean similarity to the other papers and its
-    eigenvector centrality. Each feature also appears standardised within the profile.
+    For each kind of similarity (co-authors, venue and so on), and for their sum, a paper has its highest and mean
+    similarity to the other papers and its eigenvector centrality. Each feature also appears standardised among the
+    author's papers.
     """
     mentions = mentions_of([row])
     cosines = relations.cosines(mentions, mentions) * (1 - np.eye(len(mentions), dtype=np.float32))
@@ -59,7 +60,7 @@ class AllCorrect:
 
 @dataclass
 class Logistic:
-    """Logistic regression on each paper's features in its profile's graph."""
+    """Finds an author's wrongly assigned papers by logistic regression on each one's similarity to the others."""
 
     def fit(self, dataset: Dataset) -> None:
         labels = np.concatenate(_training_labels(dataset))
@@ -110,7 +111,10 @@ class Gcn:
         train(self.model, losses, dataset, validation_score, self.epochs, 5e-3)
 
     def _graph_tensors(self, row: Row) -> tuple[Tensor, Tensor, Tensor]:
-        """Return a profile's node features, its edges from each paper's neighbours to the paper, and their weights."""
+        """Return the similarity graph of one author's papers as (node features, edges, edge weights).
+
+        The edges lead to each paper from its most similar papers.
+        """
         features, similarities = _profile_graph(self.relations, row)
         nearest = top_indices(similarities, NEIGHBOURS)
         edges = np.stack([nearest.ravel(), np.repeat(np.arange(len(nearest)), nearest.shape[1])])
@@ -118,6 +122,7 @@ class Gcn:
 
     @torch.no_grad()
     def _score_papers(self, row: Row, graph: tuple[Tensor, Tensor, Tensor]) -> dict[str, float]:
+        """Map each of an author's paper ids to the network's probability that the paper is correctly assigned."""
         return scores_by_paper(row, self.model(*graph).sigmoid().cpu().numpy())
 
     def predict(self, rows: list[Row]) -> list[dict[str, float]]:

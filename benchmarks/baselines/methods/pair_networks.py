@@ -29,7 +29,10 @@ MAX_PAPERS_IN_TEXT = 3
 
 
 class PairClassifier:
-    """The base class of these methods. A subclass gives log-odds, and their threshold is tuned on `valid`."""
+    """The base class of the neural methods that decide whether two names are the same entity.
+
+    A subclass gives log-odds, and their threshold is tuned on `valid`.
+    """
 
     def learn(self, dataset: Dataset) -> None:
         """Fit the subclass's model."""
@@ -50,7 +53,7 @@ class PairClassifier:
         return np.asarray(expit(self.logits(rows).astype(float) - self.threshold))
 
     def side_text(self, row: Row, side: str) -> str:
-        """Return one side of a pair as text. An author's name is followed by a few of their papers."""
+        """Return the `left` or `right` name of a pair as text. An author's is followed by a few of their papers."""
         papers = [self.papers[paper] for paper in row[f"{side}_papers"][:MAX_PAPERS_IN_TEXT]] if self.papers else []
         details = (text for p in papers for text in (p["title"], p["venue"], *(a["name"] for a in p["authors"][:5])))
         return ", ".join([row[side], *filter(None, details)])
@@ -84,7 +87,10 @@ class _TwoLstms(nn.Module):
         self.head = nn.Sequential(nn.Linear(8 * width + 2, width), nn.ReLU(), nn.Dropout(0.3), nn.Linear(width, 1))
 
     def forward(self, pairs: list[list[Tensor]], overlaps: Tensor) -> Tensor:
+        """Return each pair's log-odds of a match, from its four sequences of word ids and its word overlaps."""
+
         def encode(sequence: int) -> Tensor:
+            """Run an LSTM over the word sequence with this index (0 to 3) in every pair, giving one vector for each."""
             packed = pack_sequence([pair[sequence] for pair in pairs], enforce_sorted=False)
             embedded = packed._replace(data=self.dropout(self.embedding(packed.data)))
             return torch.cat(tuple(self.lstms[sequence // 2](embedded)[1][0]), 1)  # Both directions' last states.
@@ -118,6 +124,7 @@ class LinkgLstm(PairClassifier):
         train(self.model, losses, dataset, self.validation_auc, self.epochs, self.rate)
 
     def _words(self, row: Row, side: str) -> list[str]:
+        """Return the first 40 normalised words of the `left` or `right` side of a pair."""
         return fold(self.side_text(row, side)).split()[:40]
 
     def _sequences(self, row: Row) -> list[Tensor]:
@@ -146,6 +153,7 @@ class Ditto(PairClassifier):
         self.model.fit(dataset, lambda: examples, self.validation_auc, self.epochs, self.rate)
 
     def _texts(self, rows: list[Row]) -> list[list[str]]:
+        """Return two lists: the left texts of the pairs, and their right texts."""
         return [[self.side_text(row, side) for row in rows] for side in SIDES]
 
     def logits(self, rows: list[Row]) -> Array:
@@ -174,6 +182,7 @@ class Ensemble(Ditto):
         self.ditto_weight = best_option(dataset, weights, lambda w: expit(w * ditto + (1 - w) * tree), "auc")
 
     def _tree_logits(self, rows: list[Row]) -> Array:
+        """Look up the boosted trees' log-odds of a match for each pair. `learn` has computed them all."""
         return self.all_tree_logits[[self.index[row["id"]] for row in rows]]
 
     def logits(self, rows: list[Row]) -> Array:

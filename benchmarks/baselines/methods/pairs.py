@@ -62,12 +62,18 @@ class Similarity:
 
 
 def _name_words(row: Row, side: str) -> list[str]:
-    """Return the words of one side's name. As in the official code, punctuation stays attached to a word."""
+    """Return the lower-case ASCII words of a pair's `left` or `right` name, without stop words.
+
+    As in the official code, punctuation stays attached to a word.
+    """
     return [word for word in anyascii(row[side]).lower().replace("-", " ").split() if word not in STOP_WORDS]
 
 
 def make_similarities(dataset: Dataset) -> list[Similarity]:
-    """Return the similarity of the names' words and, for authors, one for each of `_PAPER_TOKENIZERS`."""
+    """Build the comparers of a pair's two sides: one for the words of their names, and four more for authors.
+
+    Those four compare the authors' paper ids, venues, co-authors' surnames and title words.
+    """
     if dataset.task != "author-alignment":
         return [Similarity(dataset, _name_words)]
     papers = papers_by_id(dataset)
@@ -96,6 +102,7 @@ class Svm:
         self.model = make_pipeline(StandardScaler(), SVC()).fit(self._features(dataset.train), labels)
 
     def _features(self, rows: list[Row]) -> Array:
+        """Return a row for each pair: the Jaccard index and TF-IDF cosine of its two sides, for each kind of token."""
         return np.hstack([similarity(rows) for similarity in self.similarities])
 
     def predict(self, rows: list[Row]) -> Array:

@@ -26,7 +26,7 @@ def question_text(row: Row) -> str:
 
 
 class Retriever:
-    """Numbers the papers, and ranks those in each question's pool. A subclass supplies `learn` and `scores`."""
+    """The base class of the methods that rank papers for a question. A subclass supplies `learn` and `scores`."""
 
     def fit(self, dataset: Dataset) -> None:
         papers, pools = papers_by_id(dataset), defaultdict(list)
@@ -41,7 +41,7 @@ class Retriever:
         raise NotImplementedError
 
     def scores(self, rows: list[Row]) -> Array:
-        """Return scores with shape [questions, all papers]."""
+        """Return the relevance of every paper to each question: [questions, all papers]."""
         raise NotImplementedError
 
     def batches(self, rows: list[Row]) -> Iterator[list[Row]]:
@@ -50,7 +50,10 @@ class Retriever:
         return (rows[start : start + size] for start in range(0, len(rows), size))
 
     def best_in_pool(self, row: Row, scores: Array, count: int) -> Array:
-        """Return the indices of the highest-scoring papers in a question's pool, given a score for every paper."""
+        """Return the indices of the `count` highest-scoring papers among the candidates for a question's topic.
+
+        `scores` covers all papers. If the topic has no list of candidates, every paper is one.
+        """
         pool = self.pools.get(row["topic"])
         return top_indices(scores, count) if pool is None else pool[top_indices(scores[pool], count)]
 
@@ -60,7 +63,7 @@ class Retriever:
         return [self.best_in_pool(row, row_scores, count) for row, row_scores in zip(rows, scores, strict=True)]
 
     def to_ids(self, rankings: Sequence[Array]) -> list[list[str]]:
-        """Turn rankings of paper indices into predictions."""
+        """Convert each ranking of paper indices to a list of its first `TOP_K` paper ids."""
         return [[self.ids[i] for i in ranking[:TOP_K]] for ranking in rankings]
 
     def predict(self, rows: list[Row]) -> list[list[str]]:
@@ -83,13 +86,13 @@ class Bm25Index:
         self.weights = weights.T.tocsr()
 
     def scores(self, rows: list[Row]) -> Array:
-        """Return scores with shape [questions, texts]."""
+        """Return the BM25 score of every indexed text for each question: [questions, texts]."""
         return np.asarray((self.vectorizer.transform(map(question_text, rows)) @ self.weights).toarray())
 
 
 @dataclass
 class RandomOrder(Retriever):
-    """The trivial baseline, which returns random papers of the pool."""
+    """The trivial baseline, which ranks a question's candidate papers at random."""
 
     def learn(self, dataset: Dataset) -> None:
         self.random = np.random.default_rng(dataset.seed)

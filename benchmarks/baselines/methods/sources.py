@@ -33,7 +33,7 @@ def _split_by_paper(rows: list[Row], scores: Array) -> list[Array]:
 
 
 def _training_labels(dataset: Dataset) -> list[bool]:
-    """Return whether each reference of each training paper is a source."""
+    """Return, as one flat list, whether each reference of each training paper is one that inspired the paper."""
     labels = [i in row["sources"] for row in training_rows(dataset) for i in range(len(row["references"]))]
     if len(set(labels)) < 2:
         raise InputError("no training paper has a source among other references, so there is nothing to learn")
@@ -41,6 +41,7 @@ def _training_labels(dataset: Dataset) -> list[bool]:
 
 
 def _count_signal_words(reference: Row) -> int:
+    """Count the phrases such as "inspired by" and "based on" in the text around a reference's citations."""
     return sum(len(SIGNAL_WORDS.findall(context)) for context in reference["contexts"])
 
 
@@ -102,7 +103,10 @@ class GraphVectors:
         self.vectors, self.degrees = reduce_dimensions(walk + walk @ walk, self.width, dataset.seed), adjacency.sum(1)
 
     def predict(self, rows: list[Row]) -> list[Array]:
-        """A reference that only this paper cites is embedded next to it for that reason alone, and so scores 0."""
+        """Score each paper's references from 0 to 1, by their cosine with the paper in the graph embedding.
+
+        A reference that only this paper cites is embedded next to it for that reason alone, and so scores 0.
+        """
         citing, cited = self.graph.edges(rows)
         cosines = paired_dot(self.vectors, citing, cited).clip(-1, 1)
         return _split_by_paper(rows, (1 + cosines) / 2 * (self.degrees[cited] > 1))
@@ -124,6 +128,7 @@ class Forest:
         self.model.fit(self._features(dataset.train), labels)
 
     def _features(self, rows: list[Row]) -> Array:
+        """Return one feature row for every reference of every paper, in order."""
         return np.vstack([self._reference_features(row) for row in rows if row["references"]])
 
     def _reference_features(self, row: Row) -> Array:
@@ -172,6 +177,7 @@ class Context:
         positives, negatives = ([example for example in examples if example[2] == flag] for flag in (True, False))
 
         def sample() -> list[tuple[str, str, bool]]:
+            """Draw one epoch's examples: all references that inspired their paper, and a sample of the others."""
             return positives + random.sample(negatives, min(len(negatives), NEGATIVES_PER_SOURCE * len(positives)))
 
         self.model = CrossEncoder(self.encoder, self.longest)
@@ -182,6 +188,6 @@ class Context:
 
 
 def _text_pairs(rows: list[Row]) -> list[tuple[str, str]]:
-    """Return, for every reference, the citing paper's title, and the reference's title with its contexts."""
+    """Return, for every reference, (the citing paper's title, the reference's title and the text that cites it)."""
     references = ((row["title"], reference) for row in rows for reference in row["references"])
     return [(title or "", " ".join([ref["title"] or "", *ref["contexts"]])) for title, ref in references]

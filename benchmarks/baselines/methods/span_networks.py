@@ -44,6 +44,7 @@ class _PointerHead(nn.Module):
         self.max_length = max_length
 
     def forward(self, states: Tensor) -> Tensor:
+        """Score every span from the tokens' vectors: [start, type, length - 1]."""
         positions = torch.arange(len(states), device=DEVICE)
         angles = positions[:, None, None] * 10_000 ** -torch.linspace(0, 1, 32, device=DEVICE)
         rotations = torch.polar(torch.ones_like(angles), angles)
@@ -65,6 +66,7 @@ class _BiaffineHead(nn.Module):
         self.conv, self.out = nn.Conv2d(channels, channels, 3, padding=1), nn.Conv2d(channels, types, 1)
 
     def forward(self, states: Tensor) -> Tensor:
+        """Score every span from the tokens' vectors: [start, type, length - 1]."""
         channels, max_length = self.length_bias.shape
         start_terms, end_terms = self.linear(states).chunk(2, 1)
         starts, ends = self.ends(states).view(len(states), 2, channels, 8).permute(1, 2, 0, 3)
@@ -82,7 +84,10 @@ class _BiaffineHead(nn.Module):
 
 @dataclass
 class GlobalPointer:
-    """The span scorer with the GlobalPointer head. Its threshold is tuned on the validation split."""
+    """Marks the attributes in a biography by scoring every span of tokens, with an LSTM and a GlobalPointer head.
+
+    The threshold on the scores is tuned on the validation split.
+    """
 
     encoder: str = DEFAULT_ENCODER
     epochs: PositiveInt = 12
@@ -91,6 +96,7 @@ class GlobalPointer:
     """The maximum number of tokens in a span."""
 
     def make_head(self, types: int) -> nn.Module:
+        """Return the layer that scores every span of tokens for each of this number of attribute types."""
         return _PointerHead(types, self.longest)
 
     def fit(self, dataset: Dataset) -> None:
@@ -118,6 +124,7 @@ class GlobalPointer:
         self.threshold = tune()[0]
 
     def _features(self, rows: list[Row]) -> list[Tensor]:
+        """Return a [tokens, features] tensor for each biography, of encoder vectors and word shapes."""
         return [self._token_features(row["tokens"]) for row in track(rows, "biographies", len(rows))]
 
     @torch.no_grad()
@@ -151,7 +158,7 @@ class GlobalPointer:
 
     @torch.no_grad()
     def _best_spans(self, features: Tensor) -> list[tuple[float, Span]]:
-        """Return up to 200 spans with their scores, the best first."""
+        """Return up to 200 of one biography's spans as (score, (start, end, type)), the best first."""
         logits = self._logits(features).flatten()
         best = logits.topk(min(200, len(logits)))
         cells = np.unravel_index(best.indices.cpu().numpy(), (len(features), len(self.types), self.longest))
@@ -164,7 +171,7 @@ class GlobalPointer:
 
 @dataclass
 class CnnBiaffine(GlobalPointer):
-    """The same span scorer with the biaffine head."""
+    """Marks the attributes in a biography as `GlobalPointer` does, but scores spans with a biaffine head."""
 
     def make_head(self, types: int) -> nn.Module:
         return _BiaffineHead(types, self.longest)

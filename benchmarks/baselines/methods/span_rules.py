@@ -42,6 +42,7 @@ class CommonestSpan:
         self.commonest = [phrase for phrase, _ in counts.most_common(1)]
 
     def _occurrences(self, tokens: list[str]) -> Iterator[Span]:
+        """Yield (start, end, type) for each place where the commonest labelled phrase of training occurs."""
         for words, span_type in self.commonest:
             for start in range(len(tokens)):
                 if tuple(tokens[start : start + len(words)]) == words:
@@ -63,7 +64,10 @@ class Rules:
 
 
 def _apply_rule(tokens: list[str], span_type: str) -> list[Span]:
-    """Return the spans that one rule finds, sentence by sentence. A match must consist of whole tokens."""
+    """Return the (start, end, type) spans that the regular expression for one attribute finds in a biography.
+
+    Each sentence is searched separately, and a match must consist of whole tokens.
+    """
     spans, bounds = [], [0, *(i + 1 for i, token in enumerate(tokens) if token == "."), len(tokens)]
     for first, last in pairwise(bounds):
         offsets = accumulate((len(token) + 1 for token in tokens[first:last]), initial=0)

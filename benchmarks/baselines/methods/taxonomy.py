@@ -45,7 +45,7 @@ class ParentRanker:
         """Fit the subclass's model, once `names` and `edges` are ready."""
 
     def parent_scores(self, concepts: Array) -> Array:
-        """Return scores with shape [concepts, known concepts], given the concepts' indices."""
+        """Score every known concept as the parent of each concept with these indices: [concepts, known concepts]."""
         raise NotImplementedError
 
     def name_similarity(self, concepts: Array) -> Array:
@@ -58,7 +58,10 @@ class ParentRanker:
         return dataset.validate([[parent + suffix for parent in best] for best in self._rank(dataset.valid, None, 10)])
 
     def _rank(self, rows: list[Row], position_weights: tuple[float, float] | None, count: int) -> list[list[str]]:
-        """Return each row's best parents or, with `position_weights`, its best positions."""
+        """Return the ids of each new concept's `count` best parents, the best first.
+
+        With `position_weights`, rank positions instead: `PARENT>CHILD` between two concepts, or `PARENT>` as a leaf.
+        """
         rankings, (parents, children) = [], self.edges.T
         for start in range(0, len(rows), BATCH_SIZE):
             concepts = np.array([self.index[row["concept_id"]] for row in rows[start : start + BATCH_SIZE]])

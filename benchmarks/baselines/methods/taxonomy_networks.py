@@ -66,6 +66,7 @@ class BiLinear(NearestVector):
         nn.init.eye_(self.form.weight)
 
         def losses() -> Iterator[Tensor]:
+            """Yield each batch's loss for picking a child's parent from the batch's parents and random concepts."""
             self.cached_parents = None
             for batch in random_batches(len(parents), min(MAX_BATCH_EDGES, ceil(len(parents) / 8))):
                 negatives = torch.randint(len(self.known), (len(batch),), device=DEVICE)
@@ -80,6 +81,7 @@ class BiLinear(NearestVector):
         self.cached_parents = None
 
     def _child_vectors(self, concepts: Tensor | Array) -> Tensor:
+        """Project the concepts' name vectors, so that a dot product with a parent's vector scores that parent."""
         return 15 * self.form(self.vectors[concepts])
 
     @torch.no_grad()
@@ -114,7 +116,10 @@ class TaxoExpan(BiLinear):
         return {"roles": roles, "attention": attention, "readout": readout, "out": out}
 
     def parent_vectors(self, concepts: Tensor, hidden: Tensor) -> Tensor:
-        """Return a weighted mean over each concept's star-shaped graph. `concepts` must be sorted."""
+        """Encode each possible parent together with its own parents and children, by graph attention.
+
+        Neighbours in `hidden` are left out. `concepts` must be sorted.
+        """
         is_used = torch.isin(self.neighbours[0], concepts) & ~torch.isin(self.neighbours[1], hidden)
         centres, others, other_roles = self.neighbours[:, is_used]
         # The nodes of the batch are the centres, followed by their neighbours. `graph_of` gives each node's centre.

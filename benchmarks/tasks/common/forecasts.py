@@ -12,7 +12,7 @@ FAMILY = "Influence prediction"
 
 
 def set_forecast_years(context: BuildContext) -> tuple[int, int]:
-    """Define `@cutoff` and `@end`, the year that is forecast, and return them.
+    """Return the last year that a method may see and the year to forecast, and define them as `@cutoff` and `@end`.
 
     By default the forecast ends in the last year that has citations. The latest 1% are ignored, as some are misdated.
     """
@@ -30,6 +30,7 @@ def read_citation_graph(counter: RejectCounter, file: Location) -> Iterator[Row]
     """
 
     def parse_paper(record: Row) -> Row:
+        """Convert one JSON record to a row of the `papers` table, with `references` and `author_ids` added."""
         authors = [author for author in validate_as(record.get("authors") or [], list) if isinstance(author, dict)]
         named = record | {"authors": [{"name": author.get("dblp_name")} | author for author in authors]}
         paper_id = record.get("id", record.get("_id", record.get("doi")))

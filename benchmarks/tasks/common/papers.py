@@ -78,6 +78,7 @@ def read_tagged_papers(counter: RejectCounter, file: Location) -> Iterator[Row]:
     from oag.etl.sources.aminer import tagged  # It needs the extra `build`, and scoring does not.
 
     def parse_entry(entry: Row) -> Row:
+        """Convert one parsed record to a paper with its `references`, or raise `ValueError` if it was rejected."""
         if entry.get("outcome") == "rejected":
             raise ValueError(entry["reason"])
         return make_paper(entry.get("source_id"), entry) | {"references": entry.get("references", [])}

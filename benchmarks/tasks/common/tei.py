@@ -31,13 +31,13 @@ def _element_text(element: Element | None) -> str | None:
 
 
 def _entry_index(xml_id: str | None) -> int | None:
-    """Return 12 for the id `b12` or the target `#b12`, and None for anything that is not an entry's id."""
+    """Return the index in the bibliography that an XML id names: 12 for `b12` or `#b12`, and None for any other id."""
     match = re.fullmatch(r"#?b(\d{1,9})", xml_id or "")
     return int(match[1]) if match and int(match[1]) < MAX_ENTRIES else None
 
 
 def _citation_contexts(paragraph: Element) -> Iterator[tuple[int, str]]:
-    """Yield the entry's index and the context of each citation in a paragraph."""
+    """Yield, for each citation in a paragraph, the reference's index in the bibliography and the surrounding text."""
     segments: list[tuple[int | None, str]] = [(None, paragraph.text or "")]
     for child in paragraph:
         entry = _entry_index(child.get("target")) if child.get("type") == "bibr" else None
@@ -50,7 +50,7 @@ def _citation_contexts(paragraph: Element) -> Iterator[tuple[int, str]]:
 
 
 def parse_bibliography(content: bytes) -> Bibliography:
-    """Extract the bibliography and its contexts from a TEI document."""
+    """Extract a paper's title, DOI and references from TEI XML, with the text around each citation of a reference."""
     root = parse_xml(content)
     titles = {
         index: _element_text(entry.find("analytic/title"))
@@ -68,7 +68,7 @@ def parse_bibliography(content: bytes) -> Bibliography:
 
 
 def format_tei(title: str | None, references: list[Row]) -> str:
-    """Return a minimal TEI document with these references, and one paragraph for each of their contexts."""
+    """Return a minimal TEI document with these references, and a paragraph for each passage that cites one."""
     paragraphs, entries = "", ""
     for index, reference in enumerate(references):
         for before, _, after in (escape(context).partition(CITATION_MARK) for context in reference["contexts"]):

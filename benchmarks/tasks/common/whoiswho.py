@@ -26,9 +26,10 @@ _SHORT_NAME = "IF(surname = name_key, name, concat(upper(left(name_key, 1)), '. 
 
 
 def build_namesakes(context: BuildContext) -> tuple[pa.Table, str]:
-    """Compute the step `@namesakes` in both pools. Return its `papers` table and the description of the labels.
+    """Sample names that several people share, and save their papers and true authors as `@namesakes`.
 
-    In a small graph, too few full names are shared by two people on held-out papers. Names are then shortened.
+    Return the set's `papers` table and a description of the labels. In a small graph, too few full names are shared by
+    two people on held-out papers, so names are shortened to an initial and a surname.
     """
     name, labels = "name", LABELS
     context.step("namesakes", sql.in_both_pools(sql.namesakes))
@@ -41,12 +42,12 @@ def build_namesakes(context: BuildContext) -> tuple[pa.Table, str]:
 
 
 def find_training_file(files: InputFiles) -> Location | None:
-    """Return `train_author.json`. It contains labelled names in SND's release, and profiles in IND's."""
+    """Find WhoIsWho's `train_author.json`, or return None. The `snd` and `ind` releases use it in different formats."""
     return files.find(r"(?:train_)?author\.json")
 
 
 def read_labelled_names(files: InputFiles) -> LabelledNames | None:
-    """Read the training file in SND's format. Return None if it is absent or in IND's format."""
+    """Read `train_author.json` as `{name: {person: paper ids}}`. Return None if it is absent or in `ind`'s format."""
     if (file := find_training_file(files)) is None:
         return None
     content = read_json(file, dict[str, Row])

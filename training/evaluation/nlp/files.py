@@ -108,7 +108,7 @@ def _read_lines(path: Path) -> Lines:
 
 
 def _detect_task(name: str, lines: Lines) -> str:
-    """Detect the task from the first lines. Only the folder's name distinguishes PICO from NER."""
+    """Return the dataset's task, such as `NER` or `CLS`, from its first lines. Only `name` tells PICO from NER."""
     texts = [line for _, line in lines if line and not line.startswith("# ")][:20] or [""]
     if texts[0].startswith("###") or (texts[0].startswith("{") and '"sentences"' in texts[0].lower()):
         return "SSC"
@@ -152,7 +152,7 @@ def _split_records(lines: Lines) -> list[Lines]:
 
 
 def _parse_json(lines: list[str], kind: str) -> Example:
-    """Parse a JSON line of SSC, CLS or REL."""
+    """Parse a JSON line into an example of sentence labelling (SSC), text (CLS) or relation (REL) classification."""
     record = {key.strip().lower(): value for key, value in json.loads(lines[0]).items() if value is not None}
     if kind == "SSC":
         pairs = [(text.strip(), str(label)) for text, label in zip(record["sentences"], record["labels"], strict=True)]

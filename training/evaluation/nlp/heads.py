@@ -19,7 +19,7 @@ DROPOUT = 0.1
 
 
 class Head(nn.Module):
-    """The base class of the heads, which converts between labels and their numbers."""
+    """The base class of the NLP tasks' output layers, which converts between labels and their numbers."""
 
     def __init__(self, labels: Sequence[str]) -> None:
         super().__init__()
@@ -44,11 +44,12 @@ class Head(nn.Module):
 
 
 def _pad(rows: Sequence[Sequence[int]], like: Tensor) -> Tensor:
+    """Pad lists of integers with zeros into one [rows, longest] tensor, on the same device as `like`."""
     return pad_sequence([torch.tensor(row) for row in rows], batch_first=True).to(like.device)
 
 
 class TextClassifier(Head):
-    """Predicts one label from the concatenated vectors of a fixed number of units."""
+    """Predicts one label for a text, from its vector or from the concatenated vectors of its pieces."""
 
     def __init__(self, width: int, labels: Sequence[str], units: int) -> None:
         super().__init__(labels)
@@ -117,7 +118,7 @@ class Parser(Head):
 
 
 def build_head(kind: str, width: int, train: Sequence[Example]) -> Head:
-    """Build the head for a kind of task, with the labels that occur in the training examples."""
+    """Build the output layer for a kind of NLP task, with the labels that occur in the training examples."""
     labels = sorted({label for example in train for label in example.labels})
     if kind in ("CLS", "REL"):
         return TextClassifier(width, labels, len(train[0].units))

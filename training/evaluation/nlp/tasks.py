@@ -24,9 +24,10 @@ BATCH_SIZE = 64
 
 
 def unit_vectors(predictor: Predictor, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
-    """Return the mean token vector of each unit, as [examples, units, width], and a mask that is false for padding.
+    """Encode the examples, and return the mean token vector of each unit (a word, sentence or piece of text).
 
-    An example that exceeds the model's input is read in several windows.
+    The result is the vectors, as [examples, units, width], and a mask that is false for padding. An example that
+    exceeds the model's input is read in several windows.
     """
     tokenizer = predictor.paper_tokenizer
     windows: list[list[int]] = []
@@ -67,6 +68,7 @@ def _fine_tune_and_score(predictor: Predictor, data: NlpDataset, tuning: TuningC
     predictor, head = copy_predictor(predictor), build_head(data.kind, predictor.width, data.train).to(predictor.device)
 
     def scores(examples: Sequence[Example]) -> dict[str, float]:
+        """Predict the examples with the current weights, and return the task's metrics by name."""
         examples = sorted(examples, key=lambda example: len(example.units))
         with predictor.inference():
             batches = [head.predict(*unit_vectors(predictor, batch), batch) for batch in chunks(examples, BATCH_SIZE)]
