@@ -69,7 +69,7 @@ class BenchmarkSettings:
     seed: int = 0
     """The random seed, which decides the items of each set, their ids and their order."""
     rows: int = 20_000
-    """The limit on the size of each set."""
+    """Limits the size of each set, in rows. Some tasks use a fixed fraction or multiple of this number."""
     topics: int = 9
     """The number of classes in `paper-topics`. The classes are the largest venues."""
     min_papers: int = 20
@@ -79,7 +79,7 @@ class BenchmarkSettings:
     horizon: int = 5
     """How many years ahead a forecasting task looks."""
     run_methods: bool = True
-    """Whether to run the quick methods on the sets, with the snapshot's model."""
+    """Whether to score the trivial baseline (`floor`) and the snapshot's model (`encoder`) on the sets."""
     clicks: str = ""
     """For `paper-rec`: a file with the columns `user`, `paper` and optionally `time`."""
     reviews: str = ""

@@ -8,7 +8,7 @@ class CheckSettings:
     max_loss: float = 0.02
     """The share of records, papers, mentions or citations that may be lost, measured from the reference level."""
     min_fill: float = 1.0
-    """A factor on the minimum fill rates (title 90%, year 50%). 0 accepts dumps that have, say, no years at all."""
+    """Multiplies the minimum shares of papers with a title (90%) and with a year (50%). 0 removes both minimums."""
     max_fill_fall: float = 0.05
     """The share of a column's values that may be lost, measured from the reference level."""
     max_link_fall: float = 0.05
@@ -22,7 +22,7 @@ class CheckSettings:
     min_audit: float = 0.8
     """The minimum precision and recall of a first audit, or of one with a new source. 0 accepts any."""
     min_links: float = 0.5
-    """The minimum share of a new source's records that are linked to their obvious copy in another source."""
+    """Of a new source's records that have an obvious copy in another source, the share that must be linked to it."""
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

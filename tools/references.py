@@ -46,7 +46,7 @@ aminer = ["dumps/oag", "dumps/citation-network"]
 min_papers = 5
 ```
 
-`python -m tools.references` generates this page from the classes that hold the settings.
+`python -m tools.references` generates this page from the settings' classes.
 """
 COMMANDS_OPENING = """# Commands
 
@@ -99,13 +99,13 @@ def tables_page() -> str:
         "The graph": map(_table_section, TABLES.values()),
         "Metrics": map(_table_section, METRIC_TABLES.values()),
         "Views": map(_query_section, VIEWS, VIEWS.values()),
-        "Macros": ["\n", _markdown_table(("Macro", "Gives", "Example"), macros)],
+        "Macros": ["\n", _markdown_table(("Macro", "Returns", "Example"), macros)],
         "Metadata and indexes": [
             _table_section(ABOUT),
             _table_section(GUIDE),
             *map(_query_section, INDEXES, INDEXES.values()),
         ],
-        "Training data": [_table_section(SHARD)],
+        "Training data": ["\nThe shards are Parquet files, and are not in `oag.duckdb`.\n", _table_section(SHARD)],
     }
     return TABLES_OPENING + "".join(f"\n## {title}\n{''.join(sections)}" for title, sections in parts.items())
 
@@ -152,7 +152,8 @@ def _command_sections(command: argparse.ArgumentParser) -> Iterator[str]:
 def _argument_row(action: argparse.Action) -> tuple[str, str]:
     value = "" if action.nargs == 0 else action.metavar or ",".join(action.choices or [action.dest.upper()])
     usage = " ".join([*action.option_strings, str(value)]).strip()
-    return f"`{usage}`" + (" (required)" if action.required else ""), action.help or ""
+    is_required = action.required and action.nargs != "*"  # Python 3.11 marks these as required, but accepts none.
+    return f"`{usage}`" + (" (required)" if is_required else ""), action.help or ""
 
 
 def commands_page() -> str:

@@ -128,5 +128,5 @@ def _unknown_sides(lines: Sequence[Correction], parent: Lookup) -> Iterator[Prob
         for side in line.sides:
             is_source_id = side.source not in (None, "ror")
             if is_source_id and not is_covered(line.kind, side, earlier) and not parent.ids(line.kind, side):
-                message = f"no {line.kind} is called {side}, unless it is new since {parent.snapshot.name}"
+                message = f"no {line.kind} matches {side} in snapshot {parent.snapshot.name} (it may be newer)"
                 yield problem_at(line, message)

@@ -90,7 +90,7 @@ def _check_sides(lines: Sequence[Correction], named: Flow) -> None:
     """Report the lines with a side that names no item, and the `different` lines whose sides name the same item."""
     members = set(named.sql("SELECT DISTINCT member FROM piece").collect()["member"].to_pylist())
     problems = {
-        number: f"no {line.kind} is called {side}"
+        number: f"no {line.kind} matches {side}"
         for number, line in enumerate(lines)
         for side in (line.right, line.left)
         if side is not None and member_name(side) not in members

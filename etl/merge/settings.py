@@ -6,7 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class MergeSettings:
     valid: float = 0.05
-    """The share of new families that go to the `valid` split. A family that has a split keeps it."""
+    """The share of new families (a paper with its versions) that go to the `valid` split. Old ones keep their split."""
     holdout: float = 0.10
     """The share of new families that go to the `holdout` split, for benchmarks."""
     precedence: tuple[str, ...] = ("dblp", "mag", "aminer")

@@ -56,4 +56,4 @@ def _lock_folder(folder: Path) -> Iterator[None]:
 def _refuse_other_files(out: Path) -> None:
     """Raise an error if the output folder contains anything but an unfinished export."""
     if other := next((entry.name for entry in out.iterdir() if entry.name != DRAFT), None):
-        raise InputError(f"{out} already holds {other!r}: name a new or empty folder")
+        raise InputError(f"{out} already contains {other!r}: name a new or empty folder")

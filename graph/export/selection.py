@@ -70,7 +70,7 @@ def select_papers(db: duckdb.DuckDBPyConnection, by_flag: dict[str, str]) -> Non
         ]
     except (duckdb.DataError, duckdb.ProgrammingError) as error:
         raise InputError(f"--where: {one_line(error)}") from None
-    raise InputError(f"no paper is chosen, so nothing was written: {', '.join(counts)}")
+    raise InputError(f"no paper was selected, so nothing was written: {', '.join(counts)}")
 
 
 def parse_year_ranges(text: str) -> list[tuple[int, int]]:

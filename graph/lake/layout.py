@@ -233,7 +233,7 @@ class Lake:
         """Return the named snapshot, or the current one. Raise `InputError` unless it is published and still kept."""
         name = name or self.current()
         if name is None:
-            raise InputError(f"{self.root} holds no published snapshot: build one with `oag run` or `oag demo`")
+            raise InputError(f"{self.root} has no published snapshot: build one with `oag run` or `oag demo`")
         snapshot = self.snapshot(name)
         if snapshot.manifest is None:
             names = ", ".join(other.name for other in self.history() if not other.is_collected) or "none"

@@ -203,7 +203,7 @@ def parse_out_folder(text: str, *resume_markers: str) -> Location:
         raise InputError(f"--out {text} is a file: name a new or empty folder")
     names = [entry.name for entry in sorted_glob(out, "*")]
     if names and not set(resume_markers) & set(names):
-        raise InputError(f"--out {text} already holds {names[0]!r}: name a new or empty folder")
+        raise InputError(f"--out {text} already contains {names[0]!r}: name a new or empty folder")
     return out
 
 

@@ -49,8 +49,8 @@ def run_takedowns(args: argparse.Namespace) -> None:
     write_rows(args.format, ("kind", "named_as", "ids", "since", "may_remain_in"), rows)
     remains.warn_of_unresolved(takedowns)
     if purgeable:
-        info("`oag gc` purges parsed dumps, snapshots, shards, benchmarks and work folders.")
+        info("Run `oag gc` to purge the parsed dumps, snapshots, shards, benchmarks and work folders.")
     if models:
         info(f"A model cannot be purged. Train a new one with `{RETRAIN_COMMAND}`, then run `oag gc`.")
     if takedowns and not purgeable and not models:
-        info("Nothing of these remains in the lake. Dumps, backups and exports were not checked.")
+        info("All takedowns have been purged from the lake. Dumps, backups and exports were not checked.")

@@ -8,7 +8,7 @@ from oag.graph.lake.layout import Lake
 
 def register(commands: Commands) -> None:
     parser = add_command(commands, "explain", run, "show an entity's sources, or why two were or were not merged")
-    parser.add_argument("first", metavar="ID", help="an oag id, current or retired, or source:source_id")
+    parser.add_argument("first", metavar="ID", help="an oag id (old or current), source:source_id or text:NAME")
     parser.add_argument("second", metavar="ID", nargs="?", help="a second id, to compare with the first")
     add_lake_flag(parser)
     add_snapshot_flag(parser)

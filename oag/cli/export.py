@@ -46,4 +46,4 @@ def run(args: argparse.Namespace) -> None:
     selection = Selection(args.years, args.venue, args.field, args.where)
     manifest = export_snapshot(snapshot, selection, args.format, out, args.memory)
     counts = ", ".join(f"{count:,} {name}" for name, count in manifest["rows"].items())
-    print(f"Exported {'part of ' if manifest['selection'] else ''}{snapshot.name} to {out}: {counts}")
+    print(f"Exported {'part of ' if manifest['selection'] else ''}snapshot {snapshot.name} to {out}: {counts}")

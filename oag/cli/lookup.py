@@ -14,7 +14,7 @@ from oag.progress import format_count, info, track
 
 def register(commands: Commands) -> None:
     show = add_command(commands, "show", run_show, "summarise a paper, author, venue, institution or field")
-    show.add_argument("id", metavar="ID", help="an oag id, current or retired, a DOI, an ORCID or source:source_id")
+    show.add_argument("id", metavar="ID", help="an oag id (old or current), a DOI, an ORCID or source:source_id")
     add_format_flag(show, ("table", "json"))
     match = add_command(commands, "match", run_match, "find the papers of your list or bibliography in a snapshot")
     match.add_argument("file", metavar="FILE", help="references as text, a table, or a reference manager's export")

@@ -67,7 +67,7 @@ def run_rollback(args: argparse.Namespace) -> None:
         purge_for_rollback(lake, target, takedowns, options.settings_from_args(args))
         roll_back(lake, target, args.reason.strip())
     model = current_model(lake)
-    info(f"{target.name} is current, with {'the model ' + model['model'] if model else 'no model'}.")
+    info(f"Snapshot {target.name} is now current, with {'the model ' + model['model'] if model else 'no model'}.")
     warn_of_remains(lake)
     if dropped := set(map(str, load_corrections(previous.path))) - set(map(str, load_corrections(target.path))):
         listing = f"`oag corrections --snapshot {previous.name} --format csv`"
@@ -82,10 +82,10 @@ def run_verify(args: argparse.Namespace) -> None:
     lake, damaged = Lake.at(args.lake), 0
     requested = lake.published(args.snapshot)
     for snapshot in [kept for kept in lake.history() if not kept.is_collected] if args.all else [requested]:
-        with step(f"reading snapshot {snapshot.name} and what was made from it"):
+        with step(f"reading snapshot {snapshot.name}, with its shards, models and benchmark sets"):
             for finding in verify_snapshot(lake, snapshot):
                 faults, name = finding.faults, relative_name(lake.root, finding.folder)
-                print(f"{'DAMAGED' if faults else 'whole':<8}{name}, by {finding.method}")
+                print(f"{'DAMAGED' if faults else 'intact':<8}{name} (checked by {finding.method})")
                 for fault in faults[:MAX_FAULTS_SHOWN]:
                     print(f"        {fault}")
                 if len(faults) > MAX_FAULTS_SHOWN:

@@ -23,7 +23,7 @@ Handler = Callable[[argparse.Namespace], object]
 SOURCES_WITH_FLAGS = {"mag": "MAG", "aminer": "AMiner", "dblp": "DBLP"}
 """The sources that have a flag of their own, such as `--mag`, with their names for the help text."""
 SNAPSHOT_HELP = "a published snapshot (default: the current)"
-LAKE_HELP = "the folder or URI that holds the snapshots, shards and models"
+LAKE_HELP = "the lake: the folder or URI for the snapshots, shards and models"
 
 
 def add_command(commands: Commands, name: str, handler: Handler | None, summary: str) -> argparse.ArgumentParser:

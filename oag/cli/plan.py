@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
         for fault in dump.faults:
             print(f"{dump.source} is incomplete: {fault.cause}")
     records = sum(part.records for part in parts)
-    print(f"\nEstimates from dumps to shards, for about {records:,} records on {format_count(cores, 'core')}:")
+    print(f"\nEstimates for ingest to shards, with about {records:,} records on {format_count(cores, 'core')}:")
     print(f"  time    {format_duration(plan.estimate_seconds(records, cores))}")
     disk, free = format_size(plan.DISK_PER_RECORD * records), free_disk(lake.root)
     print(f"  disk    {disk} at the peak{'' if free is None else f', of {format_size(free)} free'}")

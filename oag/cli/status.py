@@ -93,7 +93,7 @@ def _format_status(state: Json) -> Iterator[str]:
         if failure := run["failure"]:
             yield f"stopped   in {failure['stage']}, at {failure['at']}: {failure['reason']}"
         elif run["snapshot"] != state["current"] and "build" not in state["writers"]:
-            yield "          it is unfinished: between two tasks, or killed, timed out or ended by --until"
+            yield "          not published: it is between two tasks, was killed or timed out, or stopped at --until"
     if refusal := state["refused_dumps"]:
         yield f"refused   the newest dumps, at {refusal['at']}: {refusal['reason']}"
     if state["snapshots"]:

@@ -42,7 +42,7 @@ class AirflowSettings:
 def check_timeouts() -> Iterator[Check]:
     """Yield the problems in the configuration of the user's Airflow, or one check that says that there are none."""
     if not _airflow_is_configured() or not (python := _find_airflow_python()):
-        yield "tasks", None, "no Airflow of your own is set up here: if you have one, run this where its scheduler runs"
+        yield "tasks", None, "Airflow's time-outs are not checked: if you run your own, run this beside its scheduler"
         return
     try:
         settings = _read_settings(python)

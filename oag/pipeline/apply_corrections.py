@@ -137,9 +137,9 @@ def _refuse_unknown_sides(corrections: Sequence[Correction], in_dumps: set[KindA
             if is_covered(line.kind, side, old_lines):
                 continue
             if line.right:
-                problems.append(problem_at(line, f"no {line.kind} is called {side}"))
+                problems.append(problem_at(line, f"no {line.kind} matches {side}"))
             elif line.action == "drop" or not any(lookup.ids(line.kind, side) for lookup in lookups):
-                message = f"no {line.kind} in the dumps is called {side}, so nothing was removed"
+                message = f"no {line.kind} in the dumps matches {side}, so nothing was removed"
                 problems.append(problem_at(line, message))
     raise_problems(problems)
 

@@ -49,7 +49,7 @@ def ingest_dumps(run: Run, scratch: Location) -> Json:
     for dump in run.dumps:
         folder = folders[dump.source]
         if dump not in unparsed:
-            info(f"  {dump.source} is unchanged, and parsed already")
+            info(f"  {dump.source} is unchanged, so it is not parsed again")
         elif not read_manifest(folder / MANIFEST):
             # Refuse before a long parse. Small dumps are all parsed first, so that one refusal names every cause.
             if not is_small:
@@ -64,7 +64,7 @@ def ingest_dumps(run: Run, scratch: Location) -> Json:
             info(f"  ignored {', '.join(counts['ignored'][:5])}{', …' if len(dump.ignored) > 5 else ''}")
         if reasons := counts["reject_reasons"]:
             by_reason = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
-            info(f"  rejected, and listed in `rejects`: {by_reason} (first: {counts['first_reject']})")
+            info(f"  {dump.source}: rejected {by_reason}; see the table `rejects` (first: {counts['first_reject']})")
     if not any(counts["records"] for counts in sources.values()):
         raise InputError("only registries were given: add a source of papers, such as --dblp PATH")
     return {"sources": sources, "accepted": _refuse_incomplete(run, faults)}
@@ -108,7 +108,7 @@ def _refuse_incomplete(run: Run, faults: Mapping[str, Sequence["Fault"]]) -> Jso
         command = f"oag accept {' '.join(failed)} --lake LAKE --reason WHY"
         lines = [f"snapshot {run.snapshot.name} is refused: its dumps are incomplete"]
         lines += [f"  {gate}: {details}" for gate, details in failed.items()]
-        lines.append(f"  Complete them or, if this is expected, run `{command}`. Then run again.")
+        lines.append(f"  Supply the missing data or, if this is intended, run `{command}`. Then run again.")
         raise GateRefusal("\n".join(lines), list(failed))
     return accepted
 

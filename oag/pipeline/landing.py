@@ -122,9 +122,9 @@ def _inspect(path: Location, sibling_marker: Location | None, settings: Delivery
     changed_ns = max(max(stat.st_mtime_ns, getattr(stat, "st_ctime_ns", 0)) for stat in stats.values())
     if settings.quiet_minutes:
         is_quiet = time.time_ns() - changed_ns > settings.quiet_minutes * 60e9
-        return Delivery(path, changed_ns, None if is_quiet else "it has no marker, and has not been quiet long enough")
+        return Delivery(path, changed_ns, None if is_quiet else "it has no marker file, and changed too recently")
     marker = "READY in it" if path.is_dir() else f"{path.name}.READY beside it"
-    return Delivery(path, changed_ns, f"it has no marker: once the copy has finished, create {marker}")
+    return Delivery(path, changed_ns, f"it has no marker file. Once the copy has finished, create {marker}")
 
 
 def _visible_entries(folder: Location) -> list[Location]:

@@ -90,7 +90,7 @@ def with_deliveries(lake: Lake, settings: Settings, scheduled: bool = False) -> 
     in_use = [path for paths in recorded["sources"].values() for path in paths] if recorded else []
     sources = newest_deliveries(settings.landing, SOURCES, settings.deliveries, in_use) | settings.sources
     if not sources:
-        raise (NothingToDo if scheduled else InputError)(f"{settings.landing} holds no complete delivery")
+        raise (NothingToDo if scheduled else InputError)(f"{settings.landing} has no complete delivery")
     return replace(settings, sources=sources)
 
 
@@ -168,7 +168,7 @@ def _reuse_snapshot(lake: Lake, snapshot: Snapshot, settings: Settings, schedule
     """Return the run of a snapshot that needs no rebuilding. Refuse it if it was rolled back."""
     if lake.is_withdrawn(snapshot.name):
         raise (NothingToDo if scheduled else InputError)(
-            f"these dumps gave snapshot {snapshot.name}, which was rolled back: use other dumps or corrections, "
+            f"these dumps produced snapshot {snapshot.name}, which was rolled back: use other dumps or corrections, "
             f"build them again under a new --snapshot, or restore it with `oag rollback {snapshot.name}`"
         )
     return published_run(lake, lake.published(snapshot.name), settings)

@@ -60,7 +60,7 @@ def _summarise_link(result: Json) -> str:
             for name in ("precision", "recall")
             if (estimate := audit[name])["value"] is not None
         )
-        parts.append(f"with DOIs hidden, {' and '.join(estimates)}")
+        parts.append(f"audit of paper links against DOIs: {' and '.join(estimates)}")
         if unaudited := result.get("unaudited"):
             parts.append(f"too few shared DOIs to audit {', '.join(unaudited)}")
     return "; ".join(parts)

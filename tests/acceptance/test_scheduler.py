@@ -99,7 +99,7 @@ def test_a_good_month_a_halved_dump_and_its_repair(tmp_path, monkeypatch):
         kinds = set(ask("SELECT run_type FROM dag_run"))
         assert kinds == {("scheduled",), ("manual",), ("asset_triggered",)}
         children = psutil.Process(airflow.pid).children(recursive=True)
-    assert cli("verify", "--all", "--lake", lake.root).out.count("whole") == 8
+    assert cli("verify", "--all", "--lake", lake.root).out.count("intact") == 8
     assert "127.0.0.1" in listening
     assert listening <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     assert [child for child in psutil.wait_procs(children, timeout=20)[1] if child.status() != "zombie"] == []

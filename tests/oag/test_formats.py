@@ -45,7 +45,7 @@ def test_every_command_reads_the_first_format(lake, tmp_path):
     for command in (["status"], ["gc"], ["explain", min(paper_ids(lake))], ["export", "--out", tmp_path / "out"]):
         outcome = cli(*command, "--lake", lake)
         assert outcome.status == 0, outcome.err
-    assert cli("verify", "--lake", lake).out.count("whole") == 4
+    assert cli("verify", "--lake", lake).out.count("intact") == 4
     next(lake.glob("snapshots/may/tables/papers/*.parquet")).unlink()
     assert "tables/papers/" in cli("verify", "--lake", lake).out
 

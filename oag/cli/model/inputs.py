@@ -27,10 +27,10 @@ def add_action(actions: Commands, name: str, handler: Handler, summary: str, wit
     add_model_flags(parser)
     if name != "finetune":
         parser.add_argument("--format", choices=FORMATS, type=str.lower, help="output format")
-    papers = parser.add_argument_group("input papers", "Type one paper, or give a file (default: the snapshot's).")
+    papers = parser.add_argument_group("input papers", "Give one paper or a file (default: the snapshot's papers).")
     for key in KEYS:
         flag, is_list = f"--{key.removesuffix('s')}", key.endswith("s")
-        metavar, text = "NAME" if is_list else "TEXT", f"the {key} of a typed paper{'; may repeat' if is_list else ''}"
+        metavar, text = ("NAME", f"one of the paper's {key}; may repeat") if is_list else ("TEXT", f"the paper's {key}")
         papers.add_argument(flag, dest=key, action="append", type=parse_text, metavar=metavar, help=text)
     papers.add_argument("--input", metavar="FILE", help="JSON, Parquet, CSV, .xlsx, or a reference manager's export")
     text = "the id of a paper in the snapshot; may repeat"
@@ -109,7 +109,7 @@ def input_kind(args: Namespace) -> str | None:
         "ids" if args.paper else "snapshot": args.paper or args.where,
     }
     if len(sources := [source for source, is_used in used.items() if is_used]) > 1:
-        raise InputError("give the papers in one way: typed, with --input, or with --paper and --where")
+        raise InputError("give the papers in one way: with --title, with --input, or with --paper and --where")
     return sources[0] if sources else "snapshot" if args.lake else None
 
 

@@ -88,7 +88,7 @@ class EvidenceReader:
         """
         source, colon, rest = text.partition(":")
         if not colon:
-            raise InputError(f"{text!r} is not an id: give a number, or source:source_id")
+            raise InputError(f"{text!r} is not an oag id or a source:source_id. For a DOI, `oag show` gives the oag id")
         member = f"text:{fold(rest)}" if source.lower() == "text" else f"{source.lower()}:{rest.strip()}"
         searches = [(kind, "list_contains(members, ?)", member) for kind in LINKED_KINDS]
         # An affiliation that no record has word for word can still be found by the institution that it is parsed into.

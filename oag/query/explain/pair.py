@@ -28,6 +28,28 @@ MAX_ITEMS_COMPARED = 50
 """The most items of each entity that are scored, to find the closest pair."""
 MIN_CONTRIBUTION = 0.05
 """A feature that changes the score by less than this is not listed."""
+FEATURE_LABELS = {
+    "both_otherwise_unmatched": "neither has another match in its venue and year",
+    "log_namesakes": "how rare the name is",
+    "name_with_slip": "names differ by a typing error",
+    "log_rivals": "number of other profiles with the name",
+    "log_rivals_under_initials": "number of other profiles with the initials",
+    "log_share_of_name": "share of the papers with the name",
+    "log_smaller_size": "papers in the smaller profile",
+    "log_larger_size": "papers in the larger profile",
+    "log_size_under_common_name": "large profile with a common name",
+    "log_size_under_initials": "large profile with only initials",
+    "subject_under_initials": "subject similarity, with only initials",
+    "log_coauthors": "shared coauthors",
+    "log_common_coauthors": "shared coauthors with common names",
+    "log_strangers": "many coauthors, none shared",
+    "dblp_names_differ_only_in_print": "dblp names differ only in spelling",
+    "one_before": "one author in the parent snapshot",
+    "two_before": "two authors in the parent snapshot",
+    "same_but_for_packaging": "same name apart from boilerplate",
+    "log_uses": "how often the name occurs",
+}
+"""What to print for the features whose names would be unclear to a user. The models store the names."""
 
 
 def explain_pair(evidence: EvidenceReader, first: Subject, second: Subject) -> Iterator[str]:
@@ -74,7 +96,7 @@ def _list_contributions(linker: Linker, comparison: PairComparison) -> Iterator[
     base, contributions = linker.model.contributions(comparison.features)
     terms = defaultdict[str, float](float)
     for feature, term in contributions.items():
-        terms[linker.feature_groups.get(feature, feature)] += term
+        terms[linker.feature_groups.get(feature) or FEATURE_LABELS.get(feature, feature)] += term
     ranked = sorted(terms, key=lambda name: -abs(terms[name]))
     for title, sign in (("For", 1), ("Against", -1)):
         yield f"\n{title}"

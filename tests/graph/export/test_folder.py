@@ -17,7 +17,7 @@ def test_other_files_are_never_touched(small, tmp_path):
 
 
 def test_a_file_that_appears_meanwhile_is_kept(tmp_path):
-    with pytest.raises(InputError, match="already holds"), export_folder(tmp_path) as (folder, _):
+    with pytest.raises(InputError, match="already contains"), export_folder(tmp_path) as (folder, _):
         (folder / "a").write_text("ours")
         (tmp_path / "a").write_text("mine")
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("a", "mine")]

@@ -49,7 +49,7 @@ def test_a_partial_copy_is_refused_until_it_is_accepted_and_then_until_it_change
     cli("accept", *gates[1:], "--lake", lake.root, "--reason=A sample")
 
     copy = shutil.copytree(dumps, tmp_path / "copy", copy_function=shutil.copy)
-    assert "parsed already" in ingest(copy).err
+    assert "not parsed again" in ingest(copy).err
     build(lake.root, copy)
     snapshot = lake.published()
     accepted = snapshot.manifest["check"]["accepted"]

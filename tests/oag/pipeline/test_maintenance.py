@@ -115,7 +115,7 @@ def test_a_rollback_purges_a_first_release_snapshot_and_names_the_models_that_re
     run_ok(lake, "stage", "shards")
     run_ok(lake, "pretrain", *SMALL, "--set=retrain.from_current=false", "--set=retrain.promote=always")
     run_ok(lake, "gc")
-    assert "Nothing of these remains" in run_ok(lake, "takedowns").err
+    assert "have been purged from the lake" in run_ok(lake, "takedowns").err
     run = open_run(lake, None, replace(load_settings(), sources={"mag": [upgraded / "may/mag"]}))
     assert list(map(str, run.corrections)) == [f"remove paper {source}:{source_id}", *corrections_of_may]
 
@@ -155,7 +155,7 @@ def test_gc_removes_what_its_dry_run_lists_and_leaves_the_rest_whole(lake):
     assert {path.name for path in lake.root.glob("*/may*/*")} == {"manifest.json", "corrections.csv"}
     assert (len(list(lake.parsed.iterdir())), lake.snapshot("stale").path.exists()) == (3, False)
     assert lake.snapshot("may").manifest["merge"]["next_id"] == next_id
-    assert run_ok(lake, "verify", "--all").out.count("whole") == 4
+    assert run_ok(lake, "verify", "--all").out.count("intact") == 4
     for command in (["rollback"], ["diff"], ["sql", "SELECT 1", "--snapshot=may"]):
         assert "removed by `oag gc`" in cli(*command, "--lake", lake.root).err
 
@@ -175,7 +175,7 @@ def test_gc_keeps_what_the_current_model_or_benchmark_needs(lake):
     lake.model_pointer.write_text(pointer)
     shutil.rmtree(lake.benchmarks("june"))
     assert "snapshots/may: it has the newest paper-topics" in run_ok(lake, "gc", "--keep=1").out
-    assert run_ok(lake, "verify", "--snapshot=may").out.count("whole") == 4
+    assert run_ok(lake, "verify", "--snapshot=may").out.count("intact") == 4
 
 
 def test_gc_keeps_the_model_that_a_rollback_would_need(lake):

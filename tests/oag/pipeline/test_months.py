@@ -246,8 +246,8 @@ def test_explain_names_the_origin_of_each_value_and_the_evidence(first):
 
 @pytest.mark.parametrize(
     ("line", "message"),
-    [("remove,paper,aminer:nosuch,", "line 2: no paper in the dumps is called aminer:nosuch"),
-     ("same,author,mag:31#1,mag:31#9", "line 2: no author is called mag:31#9")],
+    [("remove,paper,aminer:nosuch,", "line 2: no paper in the dumps matches aminer:nosuch"),
+     ("same,author,mag:31#1,mag:31#9", "line 2: no author matches mag:31#9")],
 )  # fmt: skip
 def test_an_unknown_id_in_the_corrections_is_named(home, second, line, message):
     (home / "wrong.csv").write_text(f"action,kind,left,right\n{line}\n")

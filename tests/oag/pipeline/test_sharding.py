@@ -62,12 +62,12 @@ def test_one_domain_with_full_texts_that_leak_nothing(spark, lake, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (["--where", "year > 3000"], "no paper is chosen"),
+        (["--where", "year > 3000"], "no paper was selected"),
         (["--where", "yaer > 2000"], "takes a condition on papers"),
         (["--fulltext", "{lake}/gone"], "no such file or folder"),
         (["--fulltext", "{lake}/CURRENT"], "contains no JATS, TEI or PDF file with text (1 ignored)"),
         (["--out", "{lake}/shards/mine"], "inside the lake's shards"),
-        (["--out", "{lake}"], "already holds"),
+        (["--out", "{lake}"], "already contains"),
     ],
 )
 def test_a_mistake_leaves_the_lake_as_it_was(spark, lake, flags, cause):

@@ -46,7 +46,7 @@ def test_labels_are_read_as_typed_and_printed_as_text(small_model, tmp_path):
     assert sorted(oag.load_classifier(tmp_path / "out").labels) == sorted(LABELS)
     predicted = cli("model", "predict", f"--model={tmp_path}/out", f"--title={title(1, Random(5))}", "--format=csv")
     assert predicted.out.startswith("id,label,probability\n1,'=Optics,")
-    assert "already holds" in cli("model", "finetune", *flags).err
+    assert "already contains" in cli("model", "finetune", *flags).err
     description = json.loads((tmp_path / "out/classifier.json").read_text())
     (tmp_path / "out/classifier.json").write_text(json.dumps(description | {"format": 2}))
     assert "upgrade oag" in cli("model", "predict", f"--model={tmp_path}/out", "--title=a").err

@@ -25,7 +25,7 @@ def test_a_run_stopped_on_one_rank_and_resumed_on_two_equals_an_unbroken_one(sha
     [
         ("--shards={shards}", "needs --out"),
         ("--shards={shards}/split=train --out={out}", "has no folder split=train"),
-        ("--shards={shards} --out={shards}", "already holds"),
+        ("--shards={shards} --out={shards}", "already contains"),
         ("--shards={shards} --out={out} --set=pretrain.zero_stage=4", "at most 3"),
         ("--shards={shards} --out={out} --set=pretrain.nodes=2", "address=HOST:PORT"),
         ("--shards={shards} --out={out} --set=pretrain.start={out}/gone", "no such folder"),
