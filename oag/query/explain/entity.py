@@ -92,6 +92,8 @@ def _list_items_and_links(evidence: EvidenceReader, subject: Subject) -> Iterato
     rows = evidence.rows(query, subject.cluster)
     yield f"\n{str(ENTITY_KINDS[kind].members).capitalize()} ({rows[0]['n']:,})"
     yield from (f"  {row['members'][0]}  {row['label']}" for row in rows)
+    if unlisted := rows[0]["n"] - len(rows):
+        yield f"  and {unlisted:,} more"
     query = f"""
         SELECT x.members[1] AS name_a, y.members[1] AS name_b, a, b, score, decision, e.id AS other_entity
         FROM {kind}_links JOIN {items} x ON x.id = a JOIN {items} y ON y.id = b

@@ -50,6 +50,23 @@ def entries(path, settings=None):
         return [item | {"raw": None} for item in source.FORMATS[file.role].parse(file)]
 
 
+def with_addresses(value):
+    """Append an e-mail address to every text but the ids and dates."""
+    if isinstance(value, dict):
+        return {
+            key: item if key in ("id", "type") or "date" in key else with_addresses(item) for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return list(map(with_addresses, value))
+    return f"{value} ada@example.org" if isinstance(value, str) else value
+
+
+def test_no_column_lets_an_email_address_through(tmp_path):
+    write_works(tmp_path / "a.parquet", [with_addresses(WORKS[0])])
+    (entry,) = entries(tmp_path / "a.parquet")
+    assert (entry["source_id"], "ada@" in str(entry)) == ("W1", False)
+
+
 @pytest.mark.parametrize("packing", [None, "zip", "tar"])
 def test_the_entries_are_those_of_the_json(tmp_path, packing):
     write_works(tmp_path / "a.gz")
