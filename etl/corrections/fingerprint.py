@@ -90,7 +90,7 @@ EXEMPTION_TRAITS = (Trait.EXEMPT_SIDE, Trait.EXEMPT_POSITION)
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """What is known about the subject of one takedown. `a | b` has what either knows."""
+    """The hashed ids, titles and names that identify what one takedown removes. `a | b` has the facts of both."""
 
     digests: frozenset[int] = frozenset()
     ids: frozenset[int] = frozenset()
@@ -136,13 +136,13 @@ def _from_hex(text: str) -> frozenset[int]:
 
 
 def id_digests(name: str) -> Iterator[int]:
-    """Yield the digests that record an id such as `mag:1234`."""
+    """Yield the hashes by which a takedown recognises an id such as `mag:1234` in records, corrections and rejects."""
     yield from (stable_hash(trait, name) for trait in (Trait.ID, Trait.SIDE, Trait.BLOCKING_KEY))
     yield quote_digest(name.partition(":")[2])
 
 
 def quote_digest(text: str) -> int:
-    """Return the digest by which the last words of a text are found in rejects."""
+    """Hash the last `MAX_QUOTE_WORDS` words of a text, so that rejected rows that quote it can be redacted."""
     return stable_hash(Trait.QUOTE, *fold(text).split()[-MAX_QUOTE_WORDS:])
 
 

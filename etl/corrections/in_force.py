@@ -51,6 +51,7 @@ def corrections_in_force(
 
 
 def _read_text(path: Location) -> str:
+    """Read a corrections file in whatever encoding it has, or raise `InputError` if it is missing."""
     if not path.is_file():
         raise InputError(f"{path}: cannot read the corrections: there is no such file")
     file = DumpFile(path, path.name)
@@ -92,14 +93,15 @@ def _undoing_line(line: Correction, lines: Sequence[Correction], earlier: Sequen
 
 
 def _with_members(line: Correction, lookups: Sequence[Lookup], earlier: Sequence[Correction]) -> Correction:
-    """Check the graph's ids in a line, and in a pair attach to each id the members that it has today.
+    """Check the graph ids in a correction and, in a `same` or `different` line, attach what each id consists of today.
 
-    The linker knows members, not ids. A line that reverses an earlier one takes that line's members instead. Raise
-    `ValueError` if an id cannot be used.
+    These members are source ids, mentions or names, such as `mag:1234`, which the linker uses in place of ids. A line
+    that reverses an earlier one takes that line's members instead. Raise `ValueError` if an id cannot be used.
     """
     reversed_sides = {side: side for old in earlier if old.right and _undoes(line, old) for side in old.sides}
 
     def resolve_side(side: Side) -> Side:
+        """Check that a side's graph id exists and, in a pair, attach its current source ids, mentions or names."""
         if side in reversed_sides:
             return reversed_sides[side]  # Equal to `side`, but with members.
         if side.id is None or is_covered(line.kind, side, earlier):

@@ -99,11 +99,12 @@ class Correction:
 
     @property
     def sides(self) -> list[Side]:
+        """The line's `left` cell and, if it has one, its `right` cell."""
         return [side for side in (self.left, self.right) if side]
 
     @property
     def facts(self) -> Fingerprint:
-        """The fingerprint, or an empty one if the line has none."""
+        """The hashed ids, titles and names of what this line takes down. It is empty if the line has no fingerprint."""
         return self.fingerprint or Fingerprint()
 
     @cached_property

@@ -30,7 +30,7 @@ class Lookup:
         return sorted({value for (value,) in self._rows(query, *parameters)})
 
     def ids(self, kind: str, side: Side) -> list[int]:
-        """Return the live ids that a side names. A source's author id may be spread over several authors."""
+        """Return the graph ids that one cell of a correction names. A source's author id may cover several authors."""
         if side.id is not None:
             live = "coalesce((SELECT new_id FROM redirects WHERE old_id = $1), $1)"
             return self._values(f"SELECT {kind}_id FROM {TABLE_OF[kind]} WHERE {kind}_id = {live}", side.id)
@@ -76,7 +76,7 @@ class Lookup:
         return self._rows(query, ids)
 
     def members(self, kind: str, entity_id: int) -> list[Side]:
-        """Return the sides that identify an entity for the linker. For an author without a source id, its mentions."""
+        """Return what an entity consists of, as correction sides: its source ids or names, or else its mentions."""
         if kind in NAME_LINKED_KINDS:
             return self._linked_items(kind, entity_id)
         if source_ids := [side for side in self.source_ids(kind, [entity_id]) if side.source != "orcid"]:
@@ -85,7 +85,10 @@ class Lookup:
         return [Side(*row) for row in self._rows(query, entity_id)]
 
     def _linked_items(self, kind: str, entity_id: int) -> list[Side]:
-        """Return the linker's items of a venue or an institution, or its source ids if the evidence was purged."""
+        """Return the source ids and names that were linked into this venue or institution, and into no other.
+
+        If the snapshot's `evidence` folder is gone, return only its source ids.
+        """
         if not (evidence := self.snapshot.evidence).is_dir():
             return self.source_ids(kind, [entity_id])
         items, resolved = (parquet_sql(evidence / kind / name) for name in ("items", "resolved"))

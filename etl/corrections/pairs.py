@@ -10,9 +10,11 @@ from oag.etl.kernels.hashing import stable_hash
 
 
 def expand_to_members(line: Correction) -> Iterator[Correction]:
-    """Expand a pair that has graph ids into pairs of their members. Any other line is yielded as it is.
+    """Expand a `same` or `different` line with graph ids into lines between their source ids, mentions or names.
 
     The derived pairs are not `new`, because any of the members may have left the dumps since.
+
+    Any other line is yielded as it is.
     """
     if line.right is None or all(side.id is None for side in line.sides):
         yield line
@@ -23,7 +25,7 @@ def expand_to_members(line: Correction) -> Iterator[Correction]:
 
 
 def applicable_pairs(pairs: Sequence[Correction], takedowns: Sequence[Correction]) -> list[Correction]:
-    """Return the pairs that the linker can apply: those with no side that is taken down or has left its byline."""
+    """Return the `same` and `different` lines, except those that name something taken down or no longer findable."""
 
     def is_gone(kind: str, side: Side) -> bool:
         """Return whether a side is taken down, masked, an unexpanded graph id, or a mention that has left its list."""
@@ -34,7 +36,7 @@ def applicable_pairs(pairs: Sequence[Correction], takedowns: Sequence[Correction
 
 
 def with_exemptions(takedown: Correction, pairs: Sequence[Correction]) -> Correction:
-    """Return the takedown with exemptions for whatever the current `different` lines distinguish from its subject.
+    """Return the takedown, changed to spare whatever the current `different` lines distinguish from what it removes.
 
     If the takedown covers both sides of such a line, the right side is exempted, unless it is the takedown's own side.
     """

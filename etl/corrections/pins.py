@@ -18,7 +18,7 @@ from oag.graph.lake.layout import Snapshot, read_manifest
 
 @dataclass(frozen=True)
 class ResolvedMentions:
-    """The result of `resolve_mentions`."""
+    """The corrections with each mention (`mag:1234#2`) moved to where its author now is in the author list."""
 
     corrections: list[Correction]
     """The lines with each mention at its current position, or beyond `MAX_POSITION` if the author is gone."""
@@ -28,12 +28,12 @@ class ResolvedMentions:
 
 
 def pin_name(line: Correction, side: Side) -> str:
-    """Return the key under which the pin of one side of a line is stored."""
+    """Return the key under which a snapshot remembers which author a mention, such as `mag:1234#2`, meant in a line."""
     return f"{side} in {line.action} {' '.join(sorted(str(other.folded) for other in line.sides))}"
 
 
 def resolve_mentions(records: Records, corrections: Sequence[Correction], parent: Snapshot | None) -> ResolvedMentions:
-    """Update the position of every mention in the corrections.
+    """Move each mention in the corrections, such as `mag:1234#2`, to its author's current position in the record.
 
     A new line refers to whoever is at its position now. An old line refers to whoever was there when it was new.
     """
@@ -49,7 +49,7 @@ def resolve_mentions(records: Records, corrections: Sequence[Correction], parent
     warnings: list[str] = []
 
     def current_side(line: Correction, side: Side) -> Side:
-        """Move a mention to its author's current position, and record its pin. Other sides are returned unchanged."""
+        """Move a mention to its author's current position, and note that author in `pins`. Leave other sides alone."""
         name = pin_name(line, side)
         member = old_pins.get(name) or member_at.get(side)
         if member is None:
@@ -65,7 +65,7 @@ def resolve_mentions(records: Records, corrections: Sequence[Correction], parent
 
 
 def _member_names(bylines: pa.Table) -> dict[Side, str]:
-    """Map each mention in the records to its member name."""
+    """Map each mention, such as `mag:1234#2`, to its key in the id registry, which does not depend on its position."""
     rows = named_mentions(bylines).to_pylist()
     return {Side(row["source"], row["source_id"], row["position"]): row["member"] for row in rows}
 

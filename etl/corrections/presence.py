@@ -23,7 +23,7 @@ _PRESENT_SIDES = pa.schema([("kind", TEXT), ("side", TEXT)])
 
 
 def sides_in_records(records: Stored, sides: Collection[KindAndSide]) -> set[KindAndSide]:
-    """Return those of the sides, each with its kind, that name something in at least one record."""
+    """Return those of the corrections' (kind, id or name) pairs that name something in at least one record."""
     if not sides:
         return set()
     kinds = {kind for kind, _ in sides}
@@ -35,7 +35,7 @@ def sides_in_records(records: Stored, sides: Collection[KindAndSide]) -> set[Kin
 
 
 def _find_sides(wanted: dict[str, list[str]], records: pa.Table) -> pa.Table:
-    """Return `kind, side` for each of the wanted sides that occurs in a batch of records."""
+    """Return `kind, side` for each wanted id or name, such as `mag:1234` or `text:acl`, that occurs in the records."""
     rows = []
     for kind, sides in wanted.items():
         for texts in _side_texts(kind, records):
@@ -51,7 +51,7 @@ def _find_sides(wanted: dict[str, list[str]], records: pa.Table) -> pa.Table:
 
 
 def _side_texts(kind: str, records: pa.Table) -> Iterator[pa.Array]:
-    """Yield arrays of all the ways in which a side can name something of this kind in the records."""
+    """Yield arrays of every id and name of this kind in the records, written as in a correction: `mag:1234#2`."""
     source, source_id = (records[name].combine_chunks() for name in ("source", "source_id"))
     if kind == "paper":
         yield concat_texts(source, ":", source_id)

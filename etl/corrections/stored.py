@@ -38,7 +38,7 @@ def inherited_corrections(parent: Snapshot | None, withdrawn: Sequence[Snapshot]
 
 
 def save_corrections(folder: Location, corrections: Sequence[Correction]) -> None:
-    """Write both files, without the name or ORCID of anyone who was removed."""
+    """Write `corrections.json` and `corrections.csv`, without the name or ORCID of anyone who was removed."""
     lines = anonymise(corrections, takedowns_of(corrections))
     write_manifest(folder / CORRECTIONS_STATE, {"lines": list(map(_as_json, lines))})
     text = io.StringIO()
@@ -52,6 +52,7 @@ def anonymise(corrections: Sequence[Correction], takedowns: Sequence[Correction]
     removals = [line for line in takedowns if (line.action, line.kind) == ("remove", "author")]
 
     def mask(line: Correction, side: Side) -> Side:
+        """Replace a removed author's DBLP name or ORCID by a digest, also among those that a graph id stands for."""
         if side.members:
             return replace(side, members=tuple(mask(line, member) for member in side.members))
         masked = side.masked(line.kind)
@@ -61,7 +62,7 @@ def anonymise(corrections: Sequence[Correction], takedowns: Sequence[Correction]
 
 
 def masked_sides(corrections: Sequence[Correction], takedowns: Sequence[Correction]) -> set[str]:
-    """Return the text of each side and member that `anonymise` would replace."""
+    """Return the DBLP names and ORCIDs in the corrections that belong to removed authors, which `anonymise` hides."""
 
     def texts(line: Correction) -> set[str]:
         return {str(part) for side in line.sides for part in (side, *side.members)}
@@ -75,6 +76,7 @@ def _as_json(line: Correction) -> Json:
 
 
 def _from_json(stored: Json, number: int, file: str) -> Correction:
+    """Rebuild a stored correction, which is never `new`. `number` is its line number in `file`."""
     left, *right = map(_side_from_json, stored["sides"])
     line = Correction(stored["action"], stored["kind"], left, right[0] if right else None, number, new=False)
     fingerprint = Fingerprint.from_json(stored["fingerprint"]) if stored["fingerprint"] else None

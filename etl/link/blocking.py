@@ -68,7 +68,7 @@ def _assign_blocks(linker: Linker, group_column: str, rows: pa.Table) -> pa.Tabl
 
 
 def _cut_windows(strip_size: int, oversized: pa.Table) -> pa.Table:
-    """Return each row of some oversized blocks once for each `window` that it lies in.
+    """Cut oversized blocks into overlapping windows. Return each row once for each `window` that it lies in.
 
     A sorted block is cut into strips of `strip_size` items, and window n consists of strips n and n + 1.
     """

@@ -34,7 +34,10 @@ CLUSTERED = pa.schema([("id", LONG), ("cluster", LONG), ("weakest", pa.float64()
 
 
 def list_marks(items: pa.Table) -> list[Marks]:
-    """Return each item's `marks` as a Python list of (label, value)."""
+    """Return each item's `marks` as a Python list of (label, value).
+
+    Two items conflict if they have the same label with different values, such as two ORCIDs.
+    """
     _, structs = flatten_lists(items["marks"])
     marks = zip(structs.field("label").to_pylist(), structs.field("value").to_pylist(), strict=True)
     return [list(islice(marks, size)) for size in list_lengths(items["marks"]).tolist()]
@@ -99,7 +102,10 @@ def _weakest_score(left: Array, right: Array, score: Array, root: Array) -> pa.A
 
 
 def _rows_with_conflicting_marks(items: pa.Table, component: Array) -> Array:
-    """Return the rows with a mark whose value differs from the first value of that label in their component."""
+    """Find the items that may conflict with another in their component, for example by having another ORCID.
+
+    Return the rows with a (label, value) in `marks` whose value is not the component's first for that label.
+    """
     rows, marks = flatten_lists(items["marks"])
     label, value = component[rows] << 32 | factorize(marks.field("label")), factorize(marks.field("value"))
     _, first, inverse = np.unique(label, return_index=True, return_inverse=True)

@@ -25,7 +25,7 @@ CANNOT_LINK_LABEL = "of the corrections|"
 
 
 def member_name(side: Side) -> str:
-    """Return one side of a correction as it appears in items' `members`. Text matches whatever its case and accents."""
+    """Return the name under which the linker finds one side of a correction: `mag:1234`, or `text:` and folded text."""
     return str(side) if side.text is None else f"text:{fold(side.text)}"
 
 
@@ -38,7 +38,10 @@ def link_groups(rows: Flow, group: str, score: float) -> Flow:
 
 
 def apply_constraints(items: Flow, corrections: Sequence[Correction], scratch: Location) -> tuple[Flow, Flow | None]:
-    """Return the items with a mark for each `different` line, and the links for the `same` lines."""
+    """Turn corrections into constraints. Return the items, and the must-links of the `same` lines or None.
+
+    Each `different` line adds to its items' `marks` a label with one value for each side, which keeps them apart.
+    """
     lines = [line for line in corrections if line.action in PAIR_ACTIONS]
     if not lines:
         return items, None
@@ -78,7 +81,7 @@ def check_cannot_links(corrections: Sequence[Correction], clustered: Stored, scr
 
 
 def _violated_lines(named: Flow, column: str) -> list[int]:
-    """Return the numbers of the `different` lines whose two sides have the same value of `column`."""
+    """Return the indexes of the `different` corrections whose two sides have the same `column`: `id` or `cluster`."""
     violated = named.repartition("number").sql(f"""
         SELECT DISTINCT number FROM piece WHERE action = 'different'
         GROUP BY number, {column} HAVING count(DISTINCT side) > 1
@@ -87,7 +90,7 @@ def _violated_lines(named: Flow, column: str) -> list[int]:
 
 
 def _check_sides(lines: Sequence[Correction], named: Flow) -> None:
-    """Report the lines with a side that names no item, and the `different` lines whose sides name the same item."""
+    """Report the corrections that name nothing in the data, and the `different` ones that name one item twice."""
     members = set(named.sql("SELECT DISTINCT member FROM piece").collect()["member"].to_pylist())
     problems = {
         number: f"no {line.kind} matches {side}"

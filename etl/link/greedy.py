@@ -21,7 +21,11 @@ _EMPTY: frozenset[str] = frozenset()
 
 
 class Clusters:
-    """Union-find over the items 0 to n - 1, which also tracks the members and the marks of each cluster."""
+    """Union-find over the items 0 to n - 1, which can also say why two clusters must stay apart.
+
+    An item's marks are (label, value) pairs, such as its ORCID. Two clusters conflict if both have a label, but share
+    no value for it.
+    """
 
     def __init__(self, marks: Sequence[Marks], veto_check: VetoCheck | None = None) -> None:
         self.root = list(range(len(marks)))
@@ -34,7 +38,7 @@ class Clusters:
         """By root, for the clusters that have marks. Equal marks share one dict, so never change one in place."""
 
     def marked_roots(self) -> list[int]:
-        """Return the roots of the clusters that have marks."""
+        """Return the representative item of each cluster that has a cannot-link mark, such as an ORCID."""
         return list(self._marks)
 
     def veto(self, first: int, second: int) -> str | None:
@@ -68,6 +72,7 @@ class Clusters:
 
 
 def _values_by_label(marks: Marks) -> dict[str, frozenset[str]]:
+    """Group (label, value) pairs into a set of values for each label."""
     values: dict[str, frozenset[str]] = {}
     for label, value in marks:
         values[label] = values.get(label, _EMPTY) | {value}

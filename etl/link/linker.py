@@ -51,6 +51,7 @@ class PairComparison:
 
     @property
     def is_vetoed(self) -> Array:
+        """Whether any veto applies to each pair."""
         return np.asarray(np.any(list(self.vetoes.values()), axis=0))
 
 

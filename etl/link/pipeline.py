@@ -129,6 +129,6 @@ def _cluster(linker: Linker, links: Flow, items: Stored, scratch: Location) -> F
 
 
 def _attach_marks_and_links(nodes: pa.Table, marks: pa.Table, outgoing: pa.Table) -> pa.Table:
-    """Add to each node its `marks`, and its outgoing `links` as a list of (right, score)."""
+    """Add to each linked item its cannot-link `marks`, and its outgoing `links` as a list of (right, score)."""
     links = collect_list(outgoing, "id", "links", "right", "score")
     return join_tables(join_tables(nodes, marks, "id"), links, "id", outer=True)

@@ -31,7 +31,7 @@ class ParentResults:
         return scan(spark, None, self.folder / name) if self.folder and (self.folder / name).is_dir() else None
 
     def split_blocks(self, blocks: Flow, out: Location, lines: Sequence[Correction]) -> tuple[Flow, list[Flow], Json]:
-        """Return the rows (block, id) of the new blocks, the parent's links within the others, and the counts.
+        """Skip the blocks that the parent snapshot scored. Return (rows of the new blocks, reused links, counts).
 
         The blocks' ids are also written under `out`, for the next build. A block's id is a hash of its items' compared
         columns, and the `version` in the counts is a hash of everything else that its links depend on: the code and the

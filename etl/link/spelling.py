@@ -46,6 +46,7 @@ def is_abbreviation(first: Sequence[str], second: Sequence[str]) -> bool:
     """Whether two names of several words agree word for word once their truncated words are completed."""
 
     def starts(short: str, word: str) -> bool:
+        """Whether `short` ends in a full stop and is the start of `word`, as "technol." is of "technology"."""
         return short.endswith(TRUNCATED) and word.startswith(short[:-1])
 
     pairs = zip(first, second, strict=True)
@@ -90,6 +91,7 @@ def is_acronym_of(acronym: str, words: Sequence[str]) -> bool:
 
 
 def fold_unspaced(text: str) -> str:
+    """Reduce text to lower-case ASCII without spaces or punctuation: "Jiao-Tong" becomes "jiaotong"."""
     return fold(text).replace(" ", "")
 
 

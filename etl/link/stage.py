@@ -56,11 +56,12 @@ def link_all(
         return ParentResults(parent.evidence / kind if parent else None, code_version)
 
     def read_registry(table: Table) -> Stored | None:
+        """Open a registry's table, such as ROR's organisations, or return None if no parsed dump has it."""
         paths = [dump / table.name for dump in parsed if (dump / table.name).is_dir()]
         return scan(spark, table, *paths) if paths else None
 
     def link_papers_and_venues() -> tuple[LinkResult, LinkResult, Flow]:
-        """Return both results, and each `record` with the clusters of its `paper` and `venue`."""
+        """Link papers and then venues. Return both results, and each `record` with its `paper` and `venue` clusters."""
         items = paper_items(records, scratch / "paper")
         papers = link(PaperLinker(), items, *folders("paper"), corrections, reuse=from_parent("paper"))
         clusters = save(paper_clusters(papers), outputs.PAPER_CLUSTERS)
@@ -73,14 +74,14 @@ def link_all(
         return papers, venues, clusters.select("record", "paper").joined(with_venue, "record", outer=True)
 
     def link_institutions() -> tuple[LinkResult, Flow]:
-        """Return the result, and a row (record, position, cluster) for each institution of each mention."""
+        """Link institutions. Return the result, and (record, position, cluster) for each mention's institutions."""
         registry, reuse = read_registry(ORGANIZATIONS), from_parent("affiliation")
         result, mentions = link_affiliations(records, registry, corrections, *folders("affiliation"), reuse)
         item_clusters = save(affiliation_clusters(result), outputs.AFFILIATION_CLUSTERS).select("item", "cluster")
         return result, save(mentions, outputs.MENTION_AFFILIATIONS).broadcast_join(item_clusters, "item").drop("item")
 
     def link_people(record_clusters: Flow, mention_institutions: Flow) -> Json:
-        """Link the authors, given the rows that the two functions above return. Return the linker's counts."""
+        """Link the authors, given each record's paper and venue and each mention's institutions. Return the counts."""
         bylines = records_with_context(records, record_clusters, mention_institutions, parent)
         authors = link_authors(bylines, corrections, *folders("author"))
         slots = authors.with_clusters("paper", "slot", "mentions")

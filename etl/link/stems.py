@@ -21,7 +21,7 @@ _CRC_TABLE = np.array([crc32(bytes([byte]), 0xFFFFFFFF) ^ 0xFFFFFFFF for byte in
 
 
 def word_prefixes(texts: pa.Array) -> tuple[Array, Array]:
-    """Return the row and the prefix of every word in `texts`."""
+    """Return the row of every word in `texts`, and its first eight letters packed into a 64-bit integer."""
     offsets, data = text_buffers(texts)
     is_boundary = np.append(True, data == ord(" "))  # A word begins after a space, and at the start of a text.
     is_boundary[offsets] = True

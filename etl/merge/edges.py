@@ -88,6 +88,8 @@ def authorship_table(mentions: Flow, paper_ids: Flow, institutions: Flow) -> Flo
     """Return one row for each position in each merged author list, with the institutions that any source gives.
 
     `paper_ids` maps each `paper` cluster to its id, and `institutions` maps each institution `cluster` to its id.
+
+    The rows have `paper_id`, `position`, `author_id` and `affiliation_ids`.
     """
     slots = mentions.sql("SELECT DISTINCT paper, slot, author_id FROM piece")
     affiliated = mentions.sql("SELECT DISTINCT paper, slot, unnest(institutions) AS cluster FROM piece")
@@ -96,7 +98,7 @@ def authorship_table(mentions: Flow, paper_ids: Flow, institutions: Flow) -> Flo
 
 
 def _merge_bylines(slots: pa.Table, affiliated: pa.Table, papers: pa.Table) -> pa.Table:
-    """Combine the author and the institutions of each slot, for the papers of one partition."""
+    """Return one partition's authorships: each position in a paper's author list, with its author and institutions."""
     authors = """
         SELECT key_of((paper, slot)) AS key, paper_id, slot AS position, min(author_id) AS author_id
         FROM slots JOIN papers USING (paper) GROUP BY ALL

@@ -16,7 +16,10 @@ _MEMBER = f"coalesce(source || ':' || source_id, 'text:' || {_FOLDED_NAME})"
 
 
 def field_uses(records: Records) -> Flow:
-    """Return `record, member, name, score` for each field that a record lists."""
+    """Return `record, member, name, score` for each field of study that a record lists.
+
+    `member` is the field's stable key: `source:source_id`, or `text:` and its folded name.
+    """
     return records.select("record", "source", "fields").sql(f"""
         SELECT record, {_MEMBER} AS member, name, score
         FROM (SELECT record, source, unnest(fields, max_depth := 2) FROM piece)
@@ -24,7 +27,7 @@ def field_uses(records: Records) -> Flow:
 
 
 def field_items(uses: Flow, source_fields: Flow) -> Flow:
-    """Return `member, name, level, uses, cluster` for each item.
+    """Return `member, name, level, uses, cluster` for each source id or id-less name (`member`) of a field of study.
 
     A source id takes its name from the source's hierarchy of fields (`source_fields`), or else its most used name.
     """
@@ -45,7 +48,7 @@ def field_items(uses: Flow, source_fields: Flow) -> Flow:
 
 
 def field_table(items: Flow) -> Flow:
-    """Choose each field's name and level. The items must have their `field_id`."""
+    """Return the `fields` table, choosing each field's name and level among the sources' rows with its `field_id`."""
     return items.repartition("field_id").sql(f"""
         SELECT field_id, name, min(piece.level) OVER (PARTITION BY field_id) AS level FROM piece
         QUALIFY {is_best("field_id", "piece.level IS NOT NULL", is_mixed_case("name"), "uses", "name")}

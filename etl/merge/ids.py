@@ -41,9 +41,11 @@ class Assignment:
 def assign_ids(
     members: Flow, removed: pa.Table, old: Registry, first_free_id: int, settings: MergeSettings, scratch: Location
 ) -> Assignment:
-    """Give an id to each cluster of `members`, which has the columns `kind, member, cluster, weight`.
+    """Give each cluster a stable id: one that its members had before, or else a new one. Build the next registry too.
 
-    `old` is the parent's registry. `removed` has `kind, member` of the members that were taken down.
+    A member is the stable name of a record, a mention or the like, such as `mag:1234`. `members` has the columns
+    `kind, member, cluster, weight`, and `removed` has `kind, member` of those that were taken down. `old` is the
+    parent's registry.
     """
     # A claimant is a member together with one of its claims.
     claimants = checkpoint(_join_claims(members, old.claims), scratch / "claimants")
@@ -73,7 +75,10 @@ def assign_ids(
 
 
 def _join_claims(members: Flow, claims: Flow) -> Flow:
-    """Join members with their claims. A member that has left the dumps has no `cluster`, and a new one has no `id`."""
+    """Join each record, mention or name (member) with the ids that the registry says it has or had (claims).
+
+    A member that has left the dumps has no `cluster`, and a new one has no `id`.
+    """
     if not claims.rows:
         return members.with_columns(id="NULL::BIGINT", standing="NULL::TEXT", split="NULL::TEXT")
     return cogroup("member", members=members, claims=claims).sql(f"""
@@ -84,7 +89,7 @@ def _join_claims(members: Flow, claims: Flow) -> Flow:
 
 
 def _find_heirs(claimants: Stored) -> Flow:
-    """Return the heir of each id that is claimed by a member of this build.
+    """Choose for each old id the cluster that may inherit it: the one with most of the records or mentions that had it.
 
     `total` is the weight of the heir's members that claim the id. `n_held` and `n_last` count only the claims with
     the standing `held` or `last` (see `outputs.CLAIMS`).
@@ -158,7 +163,7 @@ def _number_new_clusters(clusters: Stored, starts: list[int]) -> Flow:
 
 
 def _next_claims(claimants: Stored, entities: Flow, targets: Flow) -> Flow:
-    """Return the claims for the new registry.
+    """Return the next registry's `CLAIMS`: the ids that each record, mention or name (member) has or once had.
 
     A present member holds its cluster's id, and keeps a `former` claim to each of its old ids that now redirects there.
     An absent member keeps its claims, with `held` changed to `last`.
@@ -178,7 +183,7 @@ def _next_claims(claimants: Stored, entities: Flow, targets: Flow) -> Flow:
 
 
 def removed_ids(claims: Flow, removed: pa.Table) -> Flow:
-    """Return the ids of the members that were taken down.
+    """Look up in the id registry (`claims`) the ids of the records, mentions and names that were taken down.
 
     A `name:` member may end in `#` and a number, which distinguishes items with the same name. The suffix is ignored.
     """

@@ -37,7 +37,11 @@ def with_earlier_ids(
     removed: pa.Table,
     scratch: Location,
 ) -> tuple[Flow, Registry]:
-    """Return the members and the parent's registry, both with an `id:ID` member for each id that is still in use."""
+    """Let institutions keep their ids after a change of parser, by following where each id's authorships went.
+
+    Return `members` and the parent's `registry`, each with an extra row `id:ID` that ties such an id to its new
+    cluster.
+    """
     names = scan(spark, AFFILIATIONS, parent.table(AFFILIATIONS.name)).select("affiliation_id", "name")
     candidates, taken_down = _candidate_heirs(spark, parent, mentions), removed_ids(registry.claims, removed)
     heirs = checkpoint(_choose_heirs(candidates, names, items, taken_down), scratch / "institution_heirs")

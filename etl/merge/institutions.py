@@ -105,7 +105,7 @@ def _country_names() -> pa.Table:
 
 
 def _parent_table(items: Stored) -> Flow:
-    """Return the registry's hierarchy. A part that a correction merged with its parent is not its own parent."""
+    """Return `affiliation_id, parent_id` from the registry's hierarchy, except where a correction merged the two."""
     listed = items.select("item", "affiliation_id", "parents", "is_listed").where("is_listed")
     children = listed.sql("SELECT affiliation_id, unnest(parents) AS item FROM piece")
     pairs = cogroup("item", children=children, parents=listed.select("item", "affiliation_id")).sql("""

@@ -17,9 +17,12 @@ _PAPER_AND_FAMILY = "unnest(['paper', 'family']) AS kind, unnest([paper, family]
 
 
 def all_members(records: Stored, mentions: Stored, items: Mapping[str, Flow]) -> Flow:
-    """Return `kind, cluster, member, weight` for the records, the mentions, and the `items` of every other kind.
+    """List what each cluster consists of, as `kind, cluster, member, weight`, so that it can inherit a stable id.
 
     A record is a member of its `paper` and of its `family`. `weight` is the member's vote on which id a cluster keeps.
+
+    `member` is a name that is the same in every run, such as `mag:1234`, for a record, a mention, or one of the `items`
+    (the names and source ids of venues, institutions and fields).
     """
     named = records.select("source", "source_id", "paper", "family").with_columns(member="source || ':' || source_id")
     papers = named.select("member", "paper", "family") + _absorbed_records(records, named)
@@ -30,7 +33,10 @@ def all_members(records: Stored, mentions: Stored, items: Mapping[str, Flow]) ->
 
 
 def _absorbed_records(records: Stored, named: Flow) -> Flow:
-    """Return the records that their source has merged into others. They stay members, so that their ids redirect."""
+    """Return `member, paper, family` for each old record id (`member`) that its source has merged into another record.
+
+    Such a record stays in the id registry, so that its paper id redirects.
+    """
     aliases = records.select("source", "paper", "family", "same_as").sql("""
         FROM (SELECT source, paper, family, unnest(same_as) AS member FROM piece)
         WHERE starts_with(member, source || ':')
@@ -42,17 +48,22 @@ def _absorbed_records(records: Stored, named: Flow) -> Flow:
 
 
 def removed_members(takedowns: Sequence[Correction]) -> pa.Table:
-    """Return `kind, member` of the members that were taken down, so that their redirects get the reason `removed`."""
+    """Return `kind, member` for each id registry name, such as `mag:1234`, that a takedown removed.
+
+    Their redirects get the reason `removed`.
+    """
     members = sorted({member for line in takedowns for member in line.facts.members})
     rows = [{"kind": kind, "member": member} for kind, member in members]
     return pa.Table.from_pylist(rows, pa.schema([("kind", TEXT), ("member", TEXT)]))
 
 
 def _item_members(kind: str, items: Flow) -> Flow:
-    """Return the members for the items of venues, institutions or fields, each weighted by its uses.
+    """Return `kind, cluster, member, weight` for each name or source id of a venue, an institution or a field.
 
     If several items have the same member name, all but the most used get a suffix: `#2`, `#3` and so on. Repeats within
     one cluster are numbered last. They are kept so that both ids still resolve when two such items merge.
+
+    `weight` is the number of uses, and is the item's vote on which id its cluster keeps.
     """
     return items.select("member", "cluster", "uses", "name").repartition("member").sql(f"""
         SELECT

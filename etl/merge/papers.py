@@ -93,7 +93,7 @@ def canonical_values(records: Flow, precedence: Sequence[str]) -> Flow:
 
 
 def _choose_values(precedence: Sequence[str], records: pa.Table) -> pa.Table:
-    """Return the rows of `canonical_values` for one partition, which has all the records of its papers."""
+    """Choose each paper's title, year and other values from its records in one partition, noting which gave each."""
     candidates = _rank_records(with_columns(records, **_CANDIDATE_VALUES), precedence)
     paper = np.cumsum(is_run_start(candidates["paper_id"].to_numpy())) - 1  # Numbers the papers from 0.
     # `winners` has, for each column and paper, the row of the record whose value is chosen.

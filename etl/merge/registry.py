@@ -16,7 +16,7 @@ from oag.graph.spark import count_rows, run_concurrently
 
 @dataclass(frozen=True)
 class Registry:
-    """The rows of `CLAIMS` and `RETIRED`, and the lowest id that has never been used."""
+    """The id registry: which ids each record, mention and name has had, the redirects, and the lowest unused id."""
 
     claims: Flow
     retired: Flow

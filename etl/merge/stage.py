@@ -170,7 +170,7 @@ def _cluster_ids(entities: Stored, kind: str, key: str = "cluster", *extra_colum
 def _build_tables(
     inputs: Inputs, entities: Stored, snapshot: Snapshot, settings: MergeSettings, scratch: Location
 ) -> dict[str, Flow]:
-    """Return the tables that are still to be written, by name.
+    """Build the snapshot's tables under their stable ids, and return them by name for the caller to write.
 
     `citations` is written here instead, because `papers` counts its rows.
     """
@@ -182,6 +182,7 @@ def _build_tables(
     items = dict(zip(inputs.items, stored_items, strict=True))
 
     def choose_values() -> Stored:
+        """Choose each paper's canonical values from its records, and store them."""
         candidates = cogroup(
             "record",
             records=inputs.records.select("record", "source", "source_id", *papers.VALUE_COLUMNS),

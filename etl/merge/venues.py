@@ -42,13 +42,13 @@ def venue_tables(items: Stored) -> dict[str, Flow]:
 
 
 def _describe_venues(items: pa.Table) -> pa.Table:
-    """Choose each venue's canonical values from its items, which are sorted by `venue_id`."""
+    """Choose each venue's name, kind and ISSN from its sources' rows (`items`), which are sorted by `venue_id`."""
     groups = groupby(items.to_pylist(), itemgetter("venue_id"))
     return pa.Table.from_pylist([_describe_venue(list(group)) for _, group in groups], VENUE_VALUES)
 
 
 def _describe_venue(items: Sequence[Row]) -> Row:
-    """Choose the values of one venue from its items."""
+    """Choose one venue's name, kind and ISSN from its sources' rows, and list its other names and hierarchy keys."""
     name, (votes, own_keys) = best_name(items), parent_keys(items)
     return {
         "venue_id": items[0]["venue_id"],

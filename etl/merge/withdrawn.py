@@ -22,7 +22,7 @@ IDS_PER_TASK = 1_000_000
 def with_withdrawn_ids(
     spark: SparkSession, old: Registry, published: Sequence[Snapshot], first_free_id: int
 ) -> Registry:
-    """Return the parent's registry (`old`), extended by every id that other published snapshots have given out."""
+    """Return the parent's id registry (`old`) with redirects for the ids that rolled-back snapshots gave out."""
     if first_free_id <= old.next_id:
         return old
     claims, retired = old.claims, old.retired + _tombstones(spark, old.next_id, first_free_id)
@@ -46,7 +46,10 @@ def _later_registries(spark: SparkSession, published: Sequence[Snapshot], next_i
 
 
 def _tombstones(spark: SparkSession, start: int, stop: int) -> Flow:
-    """Return `RETIRED` rows for a range of ids. `assign_ids` later gives a `new_id` to those with present members."""
+    """Return a `deleted` redirect with no target for each id from `start` up to, but not including, `stop`.
+
+    `assign_ids` later gives a `new_id` to those whose records or mentions are in this build.
+    """
     ranges = [
         pa.table({"start": [low], "stop": [min(low + IDS_PER_TASK, stop)]}) for low in range(start, stop, IDS_PER_TASK)
     ]

@@ -22,7 +22,7 @@ from oag.graph.schema.tables import REJECTS
 
 
 def purge_parsed(spark: SparkSession, folder: Location, takedowns: Sequence[Correction], scratch: Location) -> None:
-    """Rewrite a parsed dump's records and rejects, and delete its cached entries.
+    """Remove what was taken down from a parsed dump's records and rejects in place, and delete its `ENTRIES` cache.
 
     The entries contain superseded versions of records and people's profiles. The folder has no manifest while it is
     being changed, so after a crash the dump is parsed again.

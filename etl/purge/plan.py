@@ -68,10 +68,12 @@ _REMOVED = pa.schema([("takedown", LONG), ("source", TEXT), ("source_id", TEXT),
 def plan_purge(
     spark: SparkSession, snapshot: Snapshot, takedowns: Sequence[Correction], scratch: Location
 ) -> tuple[list[Correction], Json]:
-    """Return the takedowns with what the snapshot adds to their fingerprints, and the plan.
+    """Work out which of a snapshot's rows the takedowns remove or change. Return (takedowns, plan).
 
     In the plan, `ids` has the results of `_REMOVED_IDS`, `rows` has those of `_CHANGED_ROWS`, and `held` lists the
     takedowns whose subjects the snapshot contained. Counts are absolute, so it is safe to carry out a plan twice.
+
+    The returned takedowns have what the snapshot adds to their fingerprints.
     """
     records = published_records(spark, snapshot, scratch / "records")
     takedowns, matches = find_subjects(records, takedowns, scratch / "matches")

@@ -48,7 +48,7 @@ def purge_tables(
 
 
 def _purge_rows(table: Table, plan: Json, digests: frozenset[int], rows: pa.Table) -> pa.Table:
-    """Apply the plan to the rows of one file of `table`."""
+    """Return one file's rows of `table` without the ids, rows and names that were taken down, and with new counts."""
     for column in (column for column in table.columns if column.name in rows.column_names):
         # The table whose ids this column has, if any.
         target = table.name if (column.name,) == table.key and not column.references else column.references

@@ -12,13 +12,13 @@ from oag.etl.takedowns.records import Match, Record, Row
 
 
 def record_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
-    """Match a record that has the dropped id."""
+    """Yield a match if the record has the id that a `drop` line names. `subject` is that line's fingerprint."""
     if subject.has(Trait.ID, record.id):
         yield Match(True, set())
 
 
 def mention_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
-    """Match each mention that has the dropped position or author id."""
+    """Yield a match for each author of the record whose position or author id a `drop` line names."""
     for mention in record.byline:
         side = f"{record.id}#{mention.position}"
         if subject.has_any(Trait.ID, (side, f"{mention.source}:{mention.row.get('source_id')}")):
@@ -26,26 +26,26 @@ def mention_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
 
 
 def venue_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
-    """Match a record whose venue is the subject."""
+    """Yield a match if the record's venue has an id or a name of the venue that was taken down (`subject`)."""
     if record.row["venue"] and is_subject(subject, record.row["source"], record.row["venue"]):
         yield Match(True, set())
 
 
 def affiliation_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
-    """Match a record in which the subject is an affiliation of some author."""
+    """Yield a match if any author of the record has the institution that was taken down (`subject`)."""
     if any(without_affiliations(subject, mention.source, mention.row) != mention.row for mention in record.byline):
         yield Match(True, set())
 
 
 def is_subject(subject: Fingerprint, source: str, entry: Row) -> bool:
-    """Whether `entry`, a record's venue or one of an author's affiliations, has an id or a name of the subject."""
+    """Whether `entry`, a record's venue or an author's affiliation, has an id or a name that was taken down."""
     ids = (f"{source}:{entry.get('source_id')}", f"ror:{entry.get('ror')}")
     names = (fold(entry.get(column)) for column in ("printed", "name"))
     return subject.has_any(Trait.ID, ids) or subject.has_any(Trait.RAW_NAME, names)
 
 
 def without_affiliations(subject: Fingerprint, source: str, author: Row) -> Row:
-    """Return the author without the affiliations that are the subject."""
+    """Return the author's row without the affiliations that name the institution that was taken down (`subject`)."""
     changes: Row = {}
     if affiliations := author.get("affiliations"):
         changes["affiliations"] = [entry for entry in affiliations if not is_subject(subject, source, entry)] or None

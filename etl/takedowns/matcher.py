@@ -64,7 +64,7 @@ class Matcher:
 
     @cached_property
     def _index(self) -> dict[int, list[int]]:
-        """The takedowns whose fingerprints have each digest."""
+        """A map from each digest to the indexes of the takedowns whose fingerprints have it."""
         index = defaultdict(list)
         for takedown, subject in enumerate(self.fingerprints):
             id_keys = (stable_hash(Trait.BLOCKING_KEY, entity_id) for entity_id in subject.ids)
@@ -73,7 +73,7 @@ class Matcher:
         return index
 
     def matches(self, records: pa.Table) -> pa.Table:
-        """Return the subjects and look-alikes in the records, as rows of `MATCHES`."""
+        """Find what the takedowns remove from the records, and the look-alikes that stay. Return rows of `MATCHES`."""
         matches = list(self._find_matches(records))
         rows = sorted({row for row, _, _, match in matches if match.is_removed})
         members = _member_names(records.take(pa.array(rows, LONG)), rows)
@@ -93,7 +93,10 @@ class Matcher:
         return pa.Table.from_pylist(match_rows, MATCHES)
 
     def remove_subjects(self, records: pa.Table) -> pa.Table:
-        """Return the records without the subjects. The other authors of a record keep their positions."""
+        """Return the records without the papers, authors, venues and institutions that were taken down.
+
+        The other authors of a record keep their positions.
+        """
         changed: dict[int, Row | None] = {}
         for row, record, takedown, match in self._find_matches(records):
             if match.is_removed and (remaining := changed.get(row, record.row)):
@@ -151,13 +154,16 @@ class Matcher:
 
 
 def _redact_coauthor(subject: Fingerprint, author: Row) -> Row:
-    """Drop a co-author's affiliations that name the subject, as in `A. Tamm and B. Li are with…`."""
+    """Drop a co-author's affiliations that name the removed person, as in `A. Tamm and B. Li are with…`."""
     kept = [item for item in author["affiliations"] or () if not people.contains_name(subject, item["printed"] or "")]
     return author | {"affiliations": kept or None}
 
 
 def _blocking_columns(records: dict[str, pa.Array], titles: pa.Table, kinds: set[str]) -> Iterator[BlockingColumn]:
-    """Yield the columns in which the subjects of these kinds can be found."""
+    """Yield (record rows, values, key function) for each column in which takedowns of these kinds are looked up.
+
+    The values are ids, titles or names, and the function returns the blocking keys of one value.
+    """
     source, all_rows = records["source"], np.arange(len(titles))
     record_rows, authors = flatten_lists(records["authors"])
     yield all_rows, concat_texts(source, ":", records["source_id"]), _exact_key
@@ -189,19 +195,22 @@ def _blocking_columns(records: dict[str, pa.Array], titles: pa.Table, kinds: set
 
 
 def _exact_key(value: object) -> list[object]:
+    """Return the value itself as its only blocking key."""
     return [value]
 
 
 def _title_keys(words: str) -> set[str]:
+    """Return a folded title's blocking keys: all its letters, its first few and its last few."""
     return {without_spaces(words), *papers.title_keys(words)}
 
 
 def _folded_key(text: str) -> list[str]:
+    """Return the text, without case, accents or punctuation, as its only blocking key."""
     return [fold(text)]
 
 
 def _member_names(records: pa.Table, rows: list[int]) -> dict[tuple[int, int], str]:
-    """Return the member name of each mention, keyed by its record's row number and its position."""
+    """Map each mention's (row number, position) to its key in the id registry. `rows` numbers the `records`."""
     if not rows:
         return {}
     numbered = records.select(["source", "source_id", "authors"]).append_column("record", pa.array(rows, LONG))

@@ -19,13 +19,13 @@ MAX_YEARS_APART = 2
 
 
 def title_keys(words: str) -> set[str]:
-    """Return the blocking keys of a title."""
+    """Return the blocking keys of a folded title: its first and its last `KEY_LETTERS` letters."""
     letters = without_spaces(words)
     return {letters[:KEY_LETTERS], letters[-KEY_LETTERS:]} - {""}
 
 
 def paper_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
-    """Match the record if it is the subject, and return the facts that it adds to the fingerprint.
+    """Yield a match if the record is of the removed paper (`subject`), with the hashed facts that the record adds.
 
     A record that matches only by an id or a DOI adds no title, because that title may be another paper's.
     """
@@ -36,7 +36,7 @@ def paper_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
 
 
 def snapshot_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
-    """Match a record of the snapshot in which the subject was named, where its `paper_id` is known.
+    """Yield a match if a snapshot's record is of the removed paper, judged by its `paper_id`, or is a look-alike.
 
     The snapshot's other papers stay, unless they have exactly the subject's title and year. Those that share an
     identifier or the title are recorded as look-alikes.
@@ -86,7 +86,7 @@ def _is_subject(subject: Fingerprint, record: Record) -> bool:
 
 
 def _has_title(subject: Fingerprint, title: Title) -> bool:
-    """Whether the title is the subject's: whole, cut at its colon, or with one typing error.
+    """Whether the title is that of the removed paper: whole, cut at its colon, or with one typing error.
 
     The title of an erratum or a supplement also matches that of the paper that it belongs to.
     """
@@ -102,13 +102,16 @@ def _has_title(subject: Fingerprint, title: Title) -> bool:
 
 
 def _misspellings(title: Title, notice: str | None) -> set[str]:
-    """Return the keys of a long title's typing errors. They include its numbers, so `Part I` is not `Part II`."""
+    """Return keys for a long title with up to one letter deleted, so that titles one typo apart share a key.
+
+    The keys include the title's numbers, so `Part I` is not `Part II`. A short title has none.
+    """
     is_long = len(title.letters) >= 2 * KEY_LETTERS
     return {f"{notice} {title.numbers} {text}" for text in deletions(title.letters)} if is_long else set()
 
 
 def _shares_author(subject: Fingerprint, record: Record) -> bool | None:
-    """Whether the record has a surname of the subject's authors, or None if either has no author list.
+    """Whether the record shares a surname with the removed paper, or None if either has no author list.
 
     The first word of each name is tried too, because a source may put the surname first.
     """
@@ -126,14 +129,14 @@ def _primary_doi(record: Record) -> str | None:
 
 
 def _has_another_doi(subject: Fingerprint, record: Record) -> bool:
-    """Whether the record and the subject both have a DOI, and the record's is not known for the subject."""
+    """Whether the record and the removed paper both have a DOI, and the record's is not one of that paper's."""
     doi = _primary_doi(record)
     is_known = subject.has(Trait.ID, f"doi:{doi}") or subject.has(Trait.SECOND_DOI, doi)
     return bool(doi) and subject.has(Trait.FLAG, "doi") and not is_known
 
 
 def _is_near_in_time(subject: Fingerprint, record: Record, years: int) -> bool:
-    """Whether the record is within `years` of the subject. A missing year, or that of a notice, contradicts nothing."""
+    """Whether the record is within `years` of the removed paper. True too for a missing year, or a notice (erratum)."""
     year = record.row["year"]
     if year is None or record.title.notice or not subject.has(Trait.FLAG, "year"):
         return True
@@ -156,7 +159,7 @@ def _signature(record: Record) -> tuple[str, ...]:
 
 
 def _record_digests(subject: Fingerprint, record: Record) -> Iterator[int]:
-    """Yield the facts that a record of the subject adds to the fingerprint.
+    """Yield hashes of the ids, title, authors, year and page of a removed paper's record, to recognise it elsewhere.
 
     A second DOI is not recorded as an id, because it may be a source's mistake, and belong to another paper.
     """

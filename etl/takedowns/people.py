@@ -26,7 +26,7 @@ MAX_YEARS_APART = 10
 
 
 class MatchLevel(IntEnum):
-    """How surely a mention is the subject. Mentions from `BY_INITIALS` up can be removed."""
+    """How surely a mention is the person who was taken down. Mentions from `BY_INITIALS` up can be removed."""
 
     UNRELATED = 0
     EXEMPT = 1
@@ -43,12 +43,15 @@ class MatchLevel(IntEnum):
 
 
 def name_keys(name: Name) -> set[str]:
-    """Return the blocking keys of a name."""
+    """Return the blocking keys of a name: its initial with its surname, and its spelt-out forms."""
     return {short_name(name), *full_names(name)} if name.surname else set()
 
 
 def person_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
-    """Match every mention that is identified as the subject, or else the likeliest one. Record the look-alikes too."""
+    """Yield a match for each author of the record who is certainly the removed person, or else for the likeliest.
+
+    Look-alikes, such as other people with the same name, are yielded too, with `is_removed` false.
+    """
     levels = {mention.position: _match_level(subject, record, mention) for mention in record.byline}
     best = max(record.byline, key=lambda m: (levels[m.position], _has_known_position(subject, record, m)), default=None)
     for mention in record.byline:
@@ -68,7 +71,7 @@ def person_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
 
 
 def snapshot_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
-    """Match the mentions in a record of the snapshot in which the subject was named, by their `author_id`.
+    """Yield a match for each author in a snapshot's record who has the removed person's `author_id`.
 
     The snapshot's other authors are other people, whatever their names, and are recorded as look-alikes.
     """
@@ -83,7 +86,7 @@ def snapshot_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
 
 
 def contains_name(subject: Fingerprint, text: str) -> bool:
-    """Whether a text has the subject's surname next to their given name or initial."""
+    """Whether a text has the removed person's surname next to their given name or initial."""
     words = fold(text).split()
     names = (
         parse_name(f"{given.title()} {word.title()}")
@@ -95,7 +98,7 @@ def contains_name(subject: Fingerprint, text: str) -> bool:
 
 
 def _match_level(subject: Fingerprint, record: Record, mention: Mention) -> MatchLevel:
-    """Decide how surely a mention is the subject. The strongest evidence is tested first."""
+    """Decide how surely a mention is the removed person (`subject`). The strongest evidence is tested first."""
     if _is_exempt(subject, record, mention):
         return MatchLevel.EXEMPT
     if subject.has(Trait.OTHER_RECORD, *_signature(record, mention)):
@@ -126,32 +129,32 @@ def _match_level(subject: Fingerprint, record: Record, mention: Mention) -> Matc
 
 
 def _is_in_active_years(subject: Fingerprint, record: Record) -> bool:
-    """Whether the record has no year, or is within `MAX_YEARS_APART` of one of the subject's papers."""
+    """Whether the record has no year, or is within `MAX_YEARS_APART` of one of the removed person's papers."""
     year = record.row["year"]
     return year is None or subject.has_any(Trait.YEAR, range(year - MAX_YEARS_APART, year + MAX_YEARS_APART + 1))
 
 
 def _shares_only_the_initial(subject: Fingerprint, name: Name) -> bool:
-    """Whether the name has the subject's initial and surname, but another given name."""
+    """Whether the name has the removed person's initial and surname, but another given name."""
     return subject.has(Trait.SHORT_NAME, short_name(name)) and not _name_fits(subject, name)
 
 
 def _is_exempt(subject: Fingerprint, record: Record, mention: Mention) -> bool:
-    """Whether a `different` line names the mention, or the same position in another source's record of the paper."""
+    """Whether a `different` line says that this author of this paper, in any source, is not the removed person."""
     sides = (stable_hash(Trait.SIDE, side) for side in (*mention.ids, f"{record.id}#{mention.position}"))
     positions = _position_keys(record, mention)
     return subject.has_any(Trait.EXEMPT_SIDE, sides) or subject.has_any(Trait.EXEMPT_POSITION, positions)
 
 
 def _name_fits(subject: Fingerprint, name: Name) -> bool:
-    """Whether the name is the subject's. Full names are compared if both are known, and otherwise short names."""
+    """Whether the name is the removed person's: in full if both are spelt out, or else by initial and surname."""
     if (full := full_names(name)) and subject.has(Trait.FLAG, "full name"):
         return subject.has_any(Trait.FULL_NAME, full)
     return subject.has(Trait.SHORT_NAME, short_name(name))
 
 
 def _resembles(subject: Fingerprint, record: Record, mention: Mention) -> bool:
-    """Whether the name could be the subject's with a nickname, a second surname or a typing error.
+    """Whether the name could be the removed person's with a nickname, a second surname or a typing error.
 
     That is enough only on one of the subject's own papers.
     """
@@ -163,7 +166,7 @@ def _resembles(subject: Fingerprint, record: Record, mention: Mention) -> bool:
 
 
 def _is_renamed(subject: Fingerprint, record: Record, mention: Mention, is_own: bool) -> bool:
-    """Whether a mention with the subject's id but another name is still the subject. A source may reuse an id.
+    """Whether a mention with the removed person's id but another name is still that person. A source may reuse an id.
 
     `is_own` says that the record is of one of the subject's papers.
     """
@@ -176,7 +179,7 @@ def _shares_orcid(subject: Fingerprint, mention: Mention) -> bool:
 
 
 def _is_someone_else(subject: Fingerprint, mention: Mention) -> bool:
-    """Whether the mention has another ORCID than the subject, or another of DBLP's numbered names."""
+    """Whether the mention has another ORCID than the removed person, or another of DBLP's numbered names."""
     ids = {"orcid": mention.orcid, "dblp": next(filter(_is_numbered, mention.ids), None)}
     return any(ids[name] and subject.has(Trait.FLAG, name) and not subject.has(Trait.ID, ids[name]) for name in ids)
 
@@ -187,12 +190,15 @@ def _is_numbered(author_id: str) -> bool:
 
 
 def _has_known_position(subject: Fingerprint, record: Record, mention: Mention) -> bool:
-    """Whether the subject is known to be at this position in the paper's author list."""
+    """Whether the removed person is known to be at this position in the paper's author list."""
     return subject.has_any(Trait.POSITION, _position_keys(record, mention))
 
 
 def _name_evidence(subject: Fingerprint, name: Name) -> int:
-    """Return 0 to 2 points: one for the full name, and one for a rare surname. A known namesake cancels both."""
+    """Score from 0 to 2 how well a name identifies the removed person: 1 for the full name, 1 for a rare surname.
+
+    The score is 0 if another author is known to have the name.
+    """
     is_full = subject.has_any(Trait.FULL_NAME, full_names(name))
     if subject.has(Trait.FLAG, "namesake") or (not is_full and subject.has(Trait.FLAG, "shared initial")):
         return 0
@@ -201,7 +207,7 @@ def _name_evidence(subject: Fingerprint, name: Name) -> int:
 
 
 def _coauthor_evidence(subject: Fingerprint, record: Record, mention: Mention) -> int:
-    """Return points for known co-authors. One with a rare name is enough, and one with a common name counts 1."""
+    """Score the co-authors shared with the removed person: `MIN_EVIDENCE` for each rare name, 1 for each common one."""
     names = [other.name for other in record.byline if other is not mention and len(record.byline) <= MAX_BYLINE_LENGTH]
     rare = sum(subject.has(Trait.COAUTHOR, short_name(name)) for name in names if not is_common(name))
     common = sum(subject.has_any(Trait.COAUTHOR, full_names(name)) for name in names if is_common(name))
@@ -209,7 +215,7 @@ def _coauthor_evidence(subject: Fingerprint, record: Record, mention: Mention) -
 
 
 def _total_evidence(subject: Fingerprint, record: Record, mention: Mention) -> int:
-    """Return the points for the name and the co-authors, plus one for a known affiliation."""
+    """Score the evidence that a mention is the removed person: name, co-authors, and 1 for a known affiliation."""
     shares_affiliation = subject.has_any(Trait.AFFILIATION, mention.affiliations)
     return _name_evidence(subject, mention.name) + _coauthor_evidence(subject, record, mention) + shares_affiliation
 
@@ -230,7 +236,10 @@ def _signature(record: Record, mention: Mention) -> tuple[object, ...]:
 
 
 def _misspellings(name: Name) -> set[str]:
-    """Return the keys of a name's typing errors. Initials and pinyin get none, as one letter changes the person."""
+    """Return the name's letters with up to one deleted, so that names one typo apart share a key.
+
+    Initials and pinyin get no keys, because one letter then changes the person.
+    """
     return deletions(without_spaces(str(name))) if name.has_full_given_name and not name.is_pinyin else set()
 
 
@@ -243,7 +252,10 @@ def _is_sure(subject: Fingerprint, record: Record, mention: Mention) -> bool:
 
 
 def _mention_digests(record: Record, mention: Mention, level: MatchLevel, is_sure: bool) -> Iterator[int]:
-    """Yield the facts that a mention of the subject adds to the fingerprint."""
+    """Yield hashes of the facts in a mention of the removed person, by which to recognise them in other records.
+
+    These are its paper and position and, if the match `is_sure`, its name, ids, year, affiliations and co-authors.
+    """
     name, papers, signature = mention.name, _paper_keys(record), _signature(record, mention)
     yield from (stable_hash(Trait.MENTION, *signature), stable_hash(Trait.SIDE, f"{record.id}#{mention.position}"))
     yield from (stable_hash(Trait.PAPER if is_sure else Trait.LIKELY_PAPER, paper) for paper in papers)
@@ -270,7 +282,7 @@ def _mention_digests(record: Record, mention: Mention, level: MatchLevel, is_sur
 
 
 def _name_digests(mention: Mention) -> Iterator[int]:
-    """Yield the facts about the name of a mention that is surely the subject."""
+    """Yield hashes of the removed person's name in all the forms that are matched: full, short, misspelt and quoted."""
     yield stable_hash(Trait.IS_DESCRIBED)
     if not (name := mention.name).surname:
         return
@@ -285,7 +297,7 @@ def _name_digests(mention: Mention) -> Iterator[int]:
 
 
 def _namesake_digests(subject: Fingerprint, record: Record, mention: Mention) -> Iterator[int]:
-    """Yield the facts that keep a namesake's papers and ids from being taken for the subject's."""
+    """Yield hashes of the paper and ids of another author with the removed person's name, so that they are spared."""
     papers = _paper_keys(record)
     yield stable_hash(Trait.FLAG, "shared initial")
     if full_names(mention.name) or not subject.has(Trait.FLAG, "full name"):

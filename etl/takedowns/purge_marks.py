@@ -15,9 +15,9 @@ PURGED = "purged"
 
 
 def takedown_marks(takedowns: Sequence[Correction]) -> Json:
-    """Return the marks of the takedowns, keyed by each line's text.
+    """Return {text of the line: its `ids` and `exemptions`}, to record which takedowns a folder is free of.
 
-    A mark has the subject's ids and exemptions, because later lines can widen a takedown by adding an id or ending an
+    The ids and exemptions are recorded because later lines can widen a takedown by adding an id or ending an
     exemption.
     """
     return {
@@ -62,7 +62,10 @@ def _purge_record(folder: Location) -> Json:
 
 
 def pending_takedowns(marks: Json, takedowns: Sequence[Correction]) -> list[Correction]:
-    """Return the takedowns that have no mark, or that have widened since they were marked."""
+    """Return the takedowns that a folder is not yet free of: those missing from `marks`, or widened since.
+
+    `marks` is the folder's record of the takedowns applied to it, from `takedown_marks`.
+    """
 
     def is_marked(line: Correction) -> bool:
         """Return whether a takedown was applied here already, and has neither gained an id nor lost an exemption."""

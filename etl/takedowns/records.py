@@ -19,7 +19,7 @@ MIN_DISTINCTIVE_WORDS = 3
 
 
 class Match(NamedTuple):
-    """A record, or a mention in it, that a rule found to be the subject or a look-alike."""
+    """A record or a mention that a takedown removes, or a look-alike that it leaves in the graph."""
 
     is_removed: bool
     """False for a look-alike, which stays."""
@@ -32,7 +32,7 @@ class Match(NamedTuple):
 
 
 class Title(NamedTuple):
-    """The fields of the linker's `Titles` that the rules compare."""
+    """A parsed title, folded to lower-case ASCII words, in the forms that the rules of takedowns compare."""
 
     words: str
     bare: str
@@ -102,6 +102,7 @@ class Record:
 
     @cached_property
     def byline(self) -> list[Mention]:
+        """The record's author list."""
         return [Mention(self.row["source"], author) for author in self.row["authors"] or ()]
 
     @property

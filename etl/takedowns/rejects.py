@@ -28,7 +28,7 @@ def redact_rejects(digests: frozenset[int], rejects: pa.Table) -> pa.Table:
 
 
 def _has_quote(digests: frozenset[int], raw: str) -> bool:
-    """Whether any run of up to `MAX_QUOTE_WORDS` words of the text is recorded as a `Trait.QUOTE`."""
+    """Whether a reject's raw text quotes a removed title, surname or id, in a run of up to `MAX_QUOTE_WORDS` words."""
     unescaped = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", html.unescape(raw))
     words = fold(unescaped.encode(errors="replace").decode()).split()
     phrases = (words[i : i + length] for i in range(len(words)) for length in range(1, MAX_QUOTE_WORDS + 1))

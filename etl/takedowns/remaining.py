@@ -25,13 +25,14 @@ TOUCHED, REWRITTEN = "takedowns/touched", "takedowns/rewritten"
 
 @dataclass(frozen=True)
 class _RemainingRecords:
-    """The untouched parsed records followed by the rewritten ones. It reads only the columns that are selected."""
+    """The parsed records with takedowns applied: those that no takedown touches, then the rewritten ones."""
 
     parsed: Stored
     touched: Flow
     rewritten: Stored
 
     def select(self, *columns: str) -> Flow:
+        """Read only these columns of the records, with everything that was taken down left out."""
         flagged = self.parsed.select("record", *columns).broadcast_join(self.touched, "record", outer=True)
         untouched = flagged.where("touched IS NULL").select(*dict.fromkeys(name.partition(".")[0] for name in columns))
         return untouched + self.rewritten.select(*columns)
@@ -40,7 +41,7 @@ class _RemainingRecords:
 def write_remaining(
     parsed: Stored, takedowns: Sequence[Correction], folder: Location, scratch: Location
 ) -> tuple[list[Correction], Stored | None]:
-    """Find the subjects in the parsed records, and write the touched and rewritten records to `folder`.
+    """Find what the takedowns remove, and write to `folder` the keys of the affected records and what is left of them.
 
     Return the takedowns with what the search added to their fingerprints, and their `MATCHES`.
     """

@@ -30,7 +30,7 @@ MAX_AUTHORS_PER_ID = 5
 
 @dataclass(frozen=True)
 class Resolution:
-    """What a snapshot knows about the subject of one line."""
+    """The fingerprint of what one `remove` line takes down, and the other authors who have the same name."""
 
     fingerprint: Fingerprint
     namesakes: list[str] = field(default_factory=list)
@@ -38,7 +38,7 @@ class Resolution:
 
 
 def exact_fingerprint(line: Correction, *sides: Side) -> Fingerprint:
-    """Return a fingerprint that matches only these ids and texts."""
+    """Return a takedown's fingerprint (its hashed facts) that matches only the ids and texts in `sides`."""
     digests, members = {side.digest for side in sides}, set()
     for side in sides:
         if side.text:
@@ -69,7 +69,10 @@ def with_exact_fallback(line: Correction) -> Correction:
 def resolve_in_snapshot(
     spark: SparkSession, snapshot: Snapshot, lines: Mapping[int, Correction], scratch: Location
 ) -> dict[int, Resolution]:
-    """Resolve the `remove` lines whose side is in the snapshot. The results have the same keys as their lines."""
+    """Look up what each `remove` line names in the snapshot, and fingerprint its ids, titles and names.
+
+    The results have the same keys as their lines. A line that names nothing in the snapshot has none.
+    """
     lookup, resolved = Lookup(snapshot), {}
     problems: list[Problem] = []
     for index, line in lines.items():
@@ -96,7 +99,10 @@ def resolve_in_snapshot(
 
 
 def _initial_fingerprint(lookup: Lookup, line: Correction, ids: list[int]) -> Fingerprint:
-    """Return the subject's ids, and for a venue or an institution its names. `ids` are those that the line names."""
+    """Start a takedown's fingerprint with the entity's graph ids and source ids, and a venue's or institution's names.
+
+    `ids` are the graph ids that the line names. For a paper, its other versions and its errata are added.
+    """
     ids = lookup.versions(ids) if line.kind == "paper" else ids
     sides = lookup.source_ids(line.kind, ids)
     sides += lookup.names(line.kind, ids) if line.kind in NAME_LINKED_KINDS else []
@@ -108,7 +114,7 @@ def _initial_fingerprint(lookup: Lookup, line: Correction, ids: list[int]) -> Fi
 
 @dataclass
 class Resolver:
-    """Resolves `remove` lines to fingerprints.
+    """Finds the entity that each `remove` line names, and describes it by a fingerprint of hashed ids and names.
 
     A subject that is in the dumps but in no snapshot needs a *trial snapshot*, which is built once and never published.
     """
@@ -124,10 +130,11 @@ class Resolver:
 
     @cached_property
     def _trial_snapshot(self) -> Snapshot:
+        """An unpublished snapshot of this run's records, before the new takedowns. It is built on first use."""
         return self.build_trial()
 
     def resolve(self, lines: Sequence[Correction], earlier: Sequence[Correction]) -> list[Resolution]:
-        """Return the result for each line, in order.
+        """Find the entity that each `remove` line names, and return their fingerprints in the order of the lines.
 
         A line is looked up in the parent, then in the `earlier` takedowns, then in this run's dumps, and then in the
         older snapshots. A `text:` side, or a side that is found nowhere, stands only for itself.
@@ -135,6 +142,7 @@ class Resolver:
         results: dict[int, Resolution] = {}
 
         def unresolved() -> Iterator[tuple[int, Correction]]:
+            """Yield (index, line) for the lines that have no result yet, except those that name a `text:`."""
             return ((index, line) for index, line in enumerate(lines) if index not in results and not line.left.text)
 
         def search(snapshot: Snapshot, pending: dict[int, Correction]) -> dict[int, Resolution]:

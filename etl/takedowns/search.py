@@ -24,7 +24,10 @@ MAX_LOOKALIKES = 2_000
 
 
 def find_subjects(records: Flow, lines: Sequence[Correction], scratch: Location) -> tuple[list[Correction], Stored]:
-    """Search the records until no takedown learns more about its subject. Return the lines and their matches."""
+    """Search the records for what the takedowns remove, repeating while matches reveal new ids, titles or names.
+
+    Return the lines with those facts added to their fingerprints, and the last pass's rows of `MATCHES`.
+    """
     while True:
         with_new_facts, matches = search_once(records, lines, scratch)
         # A later pass may rule out what an earlier pass matched, so only the last pass adds members.
@@ -38,7 +41,7 @@ def find_subjects(records: Flow, lines: Sequence[Correction], scratch: Location)
 def search_once(
     records: Flow, lines: Sequence[Correction], scratch: Location, rules: dict[tuple[str, str], Rule] = RULES
 ) -> tuple[list[Correction], Stored]:
-    """Run one pass over the records. Return the lines with the facts that it found, and its `MATCHES`."""
+    """Search the records once for what the takedowns remove. Return the lines with any new facts, and the `MATCHES`."""
     matches = checkpoint(records.map(Matcher(lines, rules).matches, MATCHES), scratch)
     rows = defaultdict[int, list[Row]](list)
     indexes = [index for index, line in enumerate(lines) if line.kind in RECORD_LINKED_KINDS]
@@ -48,7 +51,7 @@ def search_once(
 
 
 def fingerprint_from(kind: str, matches: Sequence[Row]) -> Fingerprint:
-    """Return the facts that one takedown's matches add to its fingerprint."""
+    """Turn one takedown's `MATCHES` rows into a fingerprint of new hashed facts and removed records and mentions."""
     members = {("author", member) for row in matches for member in row["members"]}
     if kind == "paper":
         records = [f"{row['source']}:{row['source_id']}" for row in matches if row["is_removed"]]

@@ -83,7 +83,7 @@ def _matched_counts(takedowns: Sequence[Correction], matches: Stored | None) -> 
 
 
 def removed_counts(parsed: Sequence[Location], takedowns: Sequence[Correction], matches: Stored | None) -> Json:
-    """Count for each source the `records` and `mentions` that takedowns remove now, plus those purged earlier."""
+    """Return {source: {"records": n, "mentions": n}}: what takedowns remove now, plus what was purged earlier."""
     counts = _matched_counts(takedowns, matches)
     for folder in parsed:
         for source, purged in purged_counts(folder).items():

@@ -40,9 +40,11 @@ _COMMON = pa.array(sorted(COMMON))
 
 
 def build_bags(mentions: Mentions, paper: Array, given: pa.Array, surname: pa.Array, name: Array) -> Columns:
-    """Return each slot's sets of hashed co-authors, institutions, address words, venues and topics, as columns.
+    """Return, as columns, each author's sets of hashed co-authors, institutions, address words, venues and topics.
 
     `paper` and `name` have a value for each slot, and `name` is an index into `given` and `surname`.
+
+    A slot is one position in a paper's merged author list.
     """
     venues = columns.build_sorted_sets(mentions.paper_of_record, mentions.records["venue"], paper[-1] + 1)
     return {
@@ -55,13 +57,13 @@ def build_bags(mentions: Mentions, paper: Array, given: pa.Array, surname: pa.Ar
 
 
 def coauthor_tokens(given: pa.Array, surname: pa.Array) -> Array:
-    """Return the token by which each name appears in other slots' `coauthors` or `common_coauthors`, or -1 if none."""
+    """Return the hash that stands for each name in other authors' sets of co-authors, or -1 if it has none."""
     rows = [COAUTHOR_BAGS.index("coauthors"), COAUTHOR_BAGS.index("common_coauthors")]
     return np.asarray(_name_tokens(given, surname)[rows].max(axis=0))  # A name is in at most one of the two bags.
 
 
 def _name_tokens(given: pa.Array, surname: pa.Array) -> Array:
-    """Hash each name in the form that each co-author bag uses. Return a row for each bag, with -1 for unused names."""
+    """Hash each name in several forms. Return a row for each of `COAUTHOR_BAGS`, with -1 where it omits the name."""
     unspaced, is_spelt_out = columns.remove_spaces(given), columns.regex_mask(given, r"\S\S")
     is_common = columns.to_mask(pc.is_in(surname, _COMMON))
     is_rare = ~is_common & columns.to_mask(pc.not_equal(surname, ""))
@@ -74,7 +76,7 @@ def _name_tokens(given: pa.Array, surname: pa.Array) -> Array:
 
 
 def _coauthor_bags(paper: Array, name_tokens: Array) -> Columns:
-    """Collect each slot's co-authors: its neighbours in the author list, and the first and last authors.
+    """Return each author's sets of hashed co-authors: neighbours in the author list, and the first and last authors.
 
     `blocking_coauthors` has two of the tokens, which make extra blocking keys if the slot's block is oversized.
     """
@@ -92,7 +94,7 @@ def _coauthor_bags(paper: Array, name_tokens: Array) -> Columns:
 
 
 def _institution_bags(mentions: Mentions) -> pa.Array:
-    """Return for each slot the keys of its mentions' institutions."""
+    """Return for each position in the merged author lists the set of its institutions, as cluster keys."""
     record, institutions = columns.flatten_lists(mentions.records["institutions"])
     mention_keys = pa.array(mentions.record << POSITION_BITS | mentions.rows["position"].to_numpy())
     mention = pc.index_in(record << POSITION_BITS | institutions.field("position").to_numpy(), mention_keys).to_numpy()
@@ -100,7 +102,7 @@ def _institution_bags(mentions: Mentions) -> pa.Array:
 
 
 def _topic_bags(mentions: Mentions) -> pa.Array:
-    """Return for each paper, not slot, the first `MAX_TOPICS` stems of its records' titles, keywords and fields."""
+    """Return for each paper the first `MAX_TOPICS` hashed word stems of its titles, keywords and fields."""
     records, (topic_record, topics) = mentions.records, columns.flatten_lists(mentions.records["topics"])
     record = np.append(np.arange(len(records)), topic_record)
     order = np.argsort(record, kind="stable")  # Each record's title, followed by its topics.
@@ -114,7 +116,7 @@ def _topic_bags(mentions: Mentions) -> pa.Array:
 
 
 def _address_bags(mentions: Mentions) -> pa.Array:
-    """Return for each slot the stems of the words in its mentions' raw affiliations."""
+    """Return for each position in the merged author lists the hashed word stems of its raw affiliations."""
     mention, affiliations = columns.flatten_lists(mentions.rows["affiliations"])
     texts = pc.utf8_slice_codeunits(pc.coalesce(affiliations.field("printed"), affiliations.field("name")), 0, 300)
     affiliation, values = _tokenize(texts, _address_tokens)

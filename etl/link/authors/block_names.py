@@ -18,12 +18,16 @@ _LOW_BITS = 0xFFFFFFFF
 
 
 class ProfileNames(NamedTuple):
-    """The fullest and the most frequent name of each profile, as their numbers in `BlockNames`."""
+    """The fullest and the most frequent name of each profile, as their numbers in `BlockNames`.
+
+    A profile is a group of author mentions that are taken to be one person.
+    """
 
     fullest: Array
     usual: Array
 
     def take(self, index: Any) -> "ProfileNames":
+        """Select some of the profiles by a NumPy index."""
         return ProfileNames(self.fullest[index], self.usual[index])
 
 
@@ -69,7 +73,10 @@ class BlockNames:
         self._levels[self._offsets[left] + right] = self._levels[self._offsets[right] + left] = levels
 
     def profile_names(self, profile: Array, slots: Array) -> ProfileNames:
-        """Return the names of the profiles, given the `profile` that each of `slots` belongs to."""
+        """Find the fullest and the most frequent name of each profile (a group of rows taken to be one person).
+
+        `slots` are row numbers, and `profile` has the profile of each.
+        """
         distinct, uses = np.unique(profile << 32 | self.name_of_slot[slots], return_counts=True)
         fullest, usual = np.zeros((2, profile.max() + 1), int)
         np.maximum.at(fullest, distinct >> 32, distinct & _LOW_BITS)
@@ -86,7 +93,7 @@ class BlockNames:
 
 
 def _rank_names(items: pa.Table, block: Array) -> tuple[list[Name], Array]:
-    """Return the distinct names from the least full to the fullest, and the rank of each slot's name.
+    """Return the distinct author names, sorted from least to most spelt out, and each row's index among them.
 
     A name whose surname is not the most common one in its block is probably a typo, and ranks below all others.
     """

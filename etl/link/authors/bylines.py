@@ -34,7 +34,7 @@ def align_bylines(bylines: Sequence[Sequence[Row]]) -> list[list[Row]]:
 
 
 def _match_to_slots(slots: list[list[Row]], byline: Sequence[Row]) -> dict[int, int]:
-    """Map the index of each mention that matches a slot to that slot's position.
+    """Match one more author list to the merged list so far (`slots`). Return {index in `byline`: index in `slots`}.
 
     The best-agreeing names are matched first. Among equally good slots, the nearest position wins.
     """
@@ -78,7 +78,7 @@ def _match_to_slots(slots: list[list[Row]], byline: Sequence[Row]) -> dict[int, 
 
 
 def _has_constraint(action: str, mention: Row, slot: list[Row]) -> bool:
-    """Return whether a correction with this action relates the mention to a mention in the slot."""
+    """Return whether a `same` or `different` correction (`action`) pairs the mention with one of those in `slot`."""
     constraints = mention.get("constraints", ())
     return any(kind == action and member in other["members"] for kind, member in constraints for other in slot)
 

@@ -30,13 +30,17 @@ TOKEN_COUNT = pa.schema([("bag", TEXT), ("token", TEXT), ("n", LONG)])
 
 
 def count_frequencies(slots: Stored, names: Stored) -> Frequencies:
-    """Count how common each name and token is. `names` has a row for each distinct spelling of a name in `slots`."""
+    """Count how common each given name, surname, address word, venue and topic is among all papers' authors.
+
+    `slots` has a row for each author of each paper, and `names` for each distinct spelling. The result also says how
+    often each source gives one name several author ids.
+    """
     counts, split_rates = run_concurrently(lambda: _count_commonest(slots, names), lambda: _measure_split_rates(slots))
     return Frequencies(slots.rows, counts.pop("names", {}).get("", 1), dict(counts), split_rates)
 
 
 def _count_tokens(slots: pa.Table) -> pa.Table:
-    """Count the slots of a partition that have each token of the `IDF_BAGS`."""
+    """Return (bag, token, n): the number of author rows that have each hashed address word, venue and topic."""
     tables = []
     for bag in IDF_BAGS:
         tokens, counts = np.unique(unpack_tokens(slots[bag])[1], return_counts=True)
@@ -45,7 +49,10 @@ def _count_tokens(slots: pa.Table) -> pa.Table:
 
 
 def _count_commonest(slots: Stored, names: Stored) -> dict:
-    """Count the commonest name parts and tokens, by bag. `["names"][""]` is the number of distinct spelt-out names."""
+    """Return {kind: {value: count}} for the commonest given names, surnames, address words, venues and topics.
+
+    The extra entry `["names"][""]` is the number of distinct spelt-out names.
+    """
     forms = names.sql("SELECT surname, given_key, IF(given_key = '', given, given_key) AS form FROM piece")
     # Initials count towards a surname's names, or every surname would seem rare in dumps that have no given names.
     name_counts = forms.repartition("surname").sql("""

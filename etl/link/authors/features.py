@@ -31,7 +31,7 @@ SOURCE_ID_BAGS = ("person_ids", "name_ids", "other_ids")
 
 @dataclass(frozen=True)
 class ProfileStats:
-    """The statistics of single profiles. Each array has a value for each profile."""
+    """The statistics of profiles (groups of mentions taken to be one person). Each array has a value for each."""
 
     size: Array
     """The number of slots."""
@@ -73,7 +73,7 @@ class PairIndex:
     dtype: type = np.float64
 
     def sides(self, values: Array) -> tuple[Array, Array]:
-        """Return the values of the left profiles and of the right profiles."""
+        """Given a value for each profile, return those of every pair's left profile and of its right profile."""
         values = values if values.dtype == bool else values.astype(self.dtype, copy=False)
         return values[self.left], values[self.right]
 
@@ -108,9 +108,10 @@ def name_features(names: BlockNames, first: ProfileNames, second: ProfileNames) 
 
 
 def profile_features(stats: ProfileStats, pairs: PairIndex) -> Iterator[tuple[str, Array]]:
-    """Yield all the features apart from `name_features`, one at a time so that a running sum needs little memory.
+    """Yield (name, values) for each feature that compares two candidate people by anything but their names.
 
-    Scores are summed in this order, so changing it can change their last digits.
+    The features are yielded one at a time, so that a running sum needs little memory. Scores are summed in this order,
+    so changing it can change their last digits.
     """
     dot = pairs.dot
 
@@ -119,6 +120,7 @@ def profile_features(stats: ProfileStats, pairs: PairIndex) -> Iterator[tuple[st
         return np.asarray(np.logical_and(*pairs.sides(stats.token_count[bag] > 0)))
 
     def cosine(bag: str) -> Array:
+        """Return each pair's cosine similarity in one kind of token, such as `venues`."""
         return np.asarray(dot[bag] / np.multiply(*pairs.sides(np.maximum(stats.norm[bag] + 1e-9, MIN_NORM))))
 
     left_size, right_size = pairs.sides(np.log(stats.size))
@@ -183,7 +185,7 @@ def max_score_drift(weights: Mapping[str, float], block_size: int) -> float:
 
 
 def _coauthor_features(stats: ProfileStats, pairs: PairIndex) -> Iterator[tuple[str, Array]]:
-    """Yield the features of the co-authors that the pairs share."""
+    """Yield (name, values) for each feature that measures how many co-authors two candidate people share."""
 
     def above_chance(bag: str, shared: Array) -> Array:
         """Subtract from the number of shared tokens those that two strangers would share."""

@@ -22,7 +22,7 @@ MIN_SURNAME_COUNTS = dict.fromkeys(FREQUENT, 10) | dict.fromkeys(COMMON, 20)
 
 @dataclass(frozen=True)
 class Frequencies:
-    """Counts over all slots, stored in the snapshot for `oag explain`. A token not listed has a count of 1."""
+    """Counts over all papers' authors, stored in the snapshot for `oag explain`. A token not listed counts as 1."""
 
     slots: int
     """The number of slots."""
@@ -42,7 +42,10 @@ class Frequencies:
         return cls(**{field.name: content[field.name] for field in fields(cls)})
 
     def idf(self, bag: str, tokens: Array) -> Array:
-        """Return each token's inverse document frequency, scaled from 0 if every slot has it to 1 if only one does."""
+        """Return each token's inverse document frequency, from 0 if every author row has it to 1 if only one does.
+
+        `bag` is the kind of token: `address`, `venues` or `topics`.
+        """
         if bag not in self._indexes:
             counted = self.counts.get(bag, {})
             self._indexes[bag] = Index(list(map(int, counted)), np.int64), np.array([*counted.values(), 1])

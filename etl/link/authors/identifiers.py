@@ -24,7 +24,9 @@ _LIST_COLUMNS = {
 
 
 def trusted_ids(slots: Flow, frequencies: Frequencies) -> Flow:
-    """Return a row for each useful author id of each slot, with these columns:
+    """Select the sources' author ids that help to identify a person.
+
+    Return a row for each such id of each slot (a position in a paper's merged author list), with these columns:
 
     - `id`: the id of the slot;
     - `source` and `token`: the source of the author id, and a hash of that id;
@@ -60,9 +62,12 @@ def trusted_ids(slots: Flow, frequencies: Frequencies) -> Flow:
 
 
 def attach_ids(slots: pa.Table, ids: pa.Table) -> pa.Table:
-    """Add to the slots their bags of ids, their `home_blocks` and more `marks`, from their rows of `trusted_ids`.
+    """Add to each author row (slot) its lists of author ids, from its rows of `trusted_ids`.
 
     The author id from the parent snapshot becomes a bag too, `earlier_ids`.
+
+    The row also gets `home_blocks`, the blocks in which its ids are mostly found, and more `marks`: the (label, value)
+    pairs that keep it apart from rows with, for example, another ORCID.
     """
     elements = with_columns(ids, **_LIST_COLUMNS)
     lists = [collect_list(elements, "id", name, name) for name in _LIST_COLUMNS]

@@ -32,7 +32,10 @@ SCORE_MARGIN = 1.0
 
 
 class AuthorLinker(Linker):
-    """The linker for slots. It scores whole profiles, so a link's score is that of the profiles that it joined."""
+    """Links the authors of papers into people, by repeatedly joining the groups (profiles) that score best.
+
+    An item is one position in a paper's merged author list. A link's score is that of the two profiles that it joined.
+    """
 
     kind = "author"
     max_block_size = 1_000
@@ -68,14 +71,20 @@ class AuthorLinker(Linker):
         return PairComparison(features, vetoes)
 
     def find_links(self, items: pa.Table, blocks: Array) -> pa.Table:
-        """Return a link for each join, working on batches of whole blocks with about `MAX_BATCH_PAIRS` pairs."""
+        """Cluster the authors of each block into people, and return a `LINK` row for each join.
+
+        The work is done in batches of whole blocks with about `MAX_BATCH_PAIRS` pairs.
+        """
         starts = np.flatnonzero(is_run_start(blocks))
         pairs_before = np.cumsum(index_in_run(blocks))[starts]
         cuts = [*starts[is_run_start(pairs_before // MAX_BATCH_PAIRS)], len(items)]
         return pa.concat_tables(self._run_rounds(items[start:end], blocks[start:end]) for start, end in pairwise(cuts))
 
     def _run_rounds(self, items: pa.Table, blocks: Array) -> pa.Table:
-        """Join profiles in all the blocks side by side. A block is finished after a round in which nothing joins."""
+        """Score and join groups of author rows, round after round, and return a `LINK` row for each join.
+
+        All the blocks are handled side by side. A block is finished after a round in which nothing joins.
+        """
         slots = BlockedSlots(items, blocks, self.frequencies)
         clusters, pruner = Clusters(_slot_marks(items, slots.block)), Pruner(self.model, slots.block)
         _join_by_person_id(clusters, slots.block, items["person_ids"])
@@ -120,7 +129,10 @@ def best_pairs(left: Array, right: Array, score: Array) -> Array:
 
 
 def _slot_marks(items: pa.Table, block: Array) -> list[Marks]:
-    """Return each slot's marks, plus one that keeps apart two authors of one paper who are in the same block."""
+    """List for each author row the (label, value) pairs that keep it apart from rows with another value.
+
+    These are its `marks`, such as its ORCID, plus one that separates two authors of one paper in the same block.
+    """
     # Many slots have the same marks, so convert each distinct list to Python only once.
     rows, structs = flatten_lists(items["marks"])
     texts = build_lists(rows, concat_texts(structs.field("label"), "\0", structs.field("value")), len(items))
@@ -134,7 +146,7 @@ def _slot_marks(items: pa.Table, block: Array) -> list[Marks]:
 
 
 def _join_by_person_id(clusters: Clusters, block: Array, person_ids: pa.ChunkedArray) -> None:
-    """Join the slots of a block that share a person id, so that the first round starts from those profiles.
+    """Merge in `clusters` the rows of a block that share a person id, such as an ORCID, unless a veto forbids it.
 
     No links are recorded here, because `link_authors` passes a rule that makes them across all blocks.
     """
@@ -147,7 +159,7 @@ def _join_by_person_id(clusters: Clusters, block: Array, person_ids: pa.ChunkedA
 
 
 def _vetoed_matches(clusters: Clusters, pairs: ProfilePairs, score: Array) -> list[int]:
-    """Return the indexes of the pairs that score 0 or more, but have conflicting marks."""
+    """Return the indexes of the pairs that score 0 or more but must stay apart, as with two different ORCIDs."""
     is_marked = np.zeros(len(clusters.root), bool)
     is_marked[clusters.marked_roots()] = True
     marked = np.flatnonzero((score >= 0) & is_marked[pairs.left] & is_marked[pairs.right])
@@ -163,7 +175,10 @@ def _ready_pairs(block: Array, score: Array, margin: float) -> Array:
 
 
 def _join_best(profiles: Profiles, clusters: Clusters, pairs: ProfilePairs, score: Array, ready: Array) -> list[Link]:
-    """Join each profile to its best partner among the `ready` pairs, and return the links that were made."""
+    """Merge each candidate person with its best-scoring partner among the `ready` pairs, in `clusters`.
+
+    Return (left row, right row, score) for each join. A join that a veto or a clash of names forbids is skipped.
+    """
     chosen = ready[best_pairs(pairs.left[ready], pairs.right[ready], score[ready])]
     columns = (pairs.left, pairs.right, score, pairs.features["unlike_names"])
     fullest = dict(zip(profiles.roots.tolist(), profiles.names.fullest.tolist(), strict=True))

@@ -56,7 +56,10 @@ def count_occurrences(values: Array) -> Array:
 
 
 def assign_slots(table: pa.Table, lines: CorrectionLines) -> Mentions:
-    """Return the mentions of a table that has all the records of some papers, each mention with its slot."""
+    """Align the author lists of each paper's records, and give every mention its slot (position) in the merged list.
+
+    `table` has all the records of some papers, and `lines` has the corrections of authors.
+    """
     records = _sort_by_trust(table)
     paper_of_record = np.cumsum(columns.is_run_start(records["paper"].to_numpy())) - 1
     record, authors = columns.flatten_lists(records["authors"])

@@ -33,7 +33,7 @@ _COAUTHOR_BAGS = ("coauthors", "common_coauthors")
 
 @dataclass
 class Claimant:
-    """A name that appears with an ORCID, with the number and the co-authors of the slots in which it does."""
+    """A name that appears with an ORCID, with how often it does (`slots`) and the co-authors on those papers."""
 
     name: Name
     slots: int
@@ -47,7 +47,10 @@ class Claimant:
 
 
 def orcid_ids(slots: Flow) -> Flow:
-    """Return rows like those of `trusted_ids` for the ORCIDs that the papers themselves give."""
+    """Return the ORCIDs on papers as author ids, in rows like those of `trusted_ids`, without the misplaced ones.
+
+    An ORCID is misplaced if it appears with the name of someone other than the person who has it most often.
+    """
     columns = slots.select("id", "given", "surname", "is_latin", "orcids", *_COAUTHOR_BAGS)
     claims = columns.sql("SELECT * EXCLUDE (orcids), unnest(orcids) AS orcid FROM piece").repartition("orcid")
     return claims.map(_add_verdicts).sql(f"""
@@ -64,7 +67,7 @@ def orcid_ids(slots: Flow) -> Flow:
 
 
 def judge_claimants(claimants: Sequence[Claimant]) -> list[int]:
-    """Decide for each name that appears with one ORCID whether it is the owner's. `OWNER` documents the verdicts."""
+    """Decide who owns an ORCID. Return `OWNER`, `TIED`, `SAME_SURNAME` or `WRONG` for each name given with it."""
     if len(claimants) > MAX_NAMES:
         return [WRONG] * len(claimants)
     people: list[list[Claimant]] = []
@@ -87,6 +90,7 @@ def judge_claimants(claimants: Sequence[Claimant]) -> list[int]:
 
 
 def _total_slots(person: list[Claimant]) -> int:
+    """Count the times that the ORCID appears with any of one person's names."""
     return sum(claimant.slots for claimant in person)
 
 
@@ -111,7 +115,10 @@ def _is_surname_change(first: Name, second: Name) -> bool:
 
 
 def _add_verdicts(claims: pa.Table) -> pa.Table:
-    """Add a `verdict` to all the slots of some ORCIDs. Most ORCIDs have only one name, which is then the owner's."""
+    """Return (id, orcid, given, surname, verdict) for each use of an ORCID, judging whether the name is its owner's.
+
+    Most ORCIDs appear with only one name, which gets the verdict `OWNER`.
+    """
     numbered = claims.select(["orcid", "given", "surname", "is_latin"]).append_column("row", [np.arange(len(claims))])
     contested = """
         SELECT orcid, given, surname, bool_or(is_latin) AS is_latin, list(row) AS rows FROM claims
@@ -129,7 +136,7 @@ def _add_verdicts(claims: pa.Table) -> pa.Table:
 
 
 def _claimant(row: dict, bags: list[list[bytes]]) -> Claimant:
-    """Make a claimant of one name of an ORCID. `bags` has the packed co-authors of the slots in its `rows`."""
+    """Build the `Claimant` for one name that appears with an ORCID, collecting its co-authors from `bags`."""
     coauthors = np.frombuffer(b"".join(bag[slot] for bag in bags for slot in row["rows"]), "<u4")
     name = Name(tuple(row["given"].split()), row["surname"])
     return Claimant(name, len(row["rows"]), row["is_latin"], row["token"], set(coauthors.tolist()))

@@ -34,7 +34,10 @@ _IS_SOURCE_ID_BAG = np.isin(ALL_BAGS, SOURCE_ID_BAGS)
 
 @dataclass(frozen=True)
 class ProfilePairs:
-    """Candidate pairs of profiles, given by their roots, with their features."""
+    """Pairs of profiles (groups of author rows) that may be one person, with their comparison features.
+
+    A profile is given by its root, the row that represents it.
+    """
 
     left: Array
     right: Array
@@ -44,7 +47,7 @@ class ProfilePairs:
 
 
 class BlockedSlots:
-    """The slots of some blocks, sorted by block, with everything about them that stays the same in every round."""
+    """The author rows of some blocks, sorted by block, with the names, tokens and years that no round changes."""
 
     def __init__(self, items: pa.Table, blocks: Array, frequencies: Frequencies) -> None:
         self.block = np.cumsum(np.append(False, blocks[1:] != blocks[:-1]))
@@ -57,12 +60,12 @@ class BlockedSlots:
         self.log_unseen = np.log(np.maximum(1, arrays.to_floats(items["bearers"]) / block_size))
 
     def compare(self, root: Array, rows: Array, extra_pair: tuple[int, int] | None = None) -> ProfilePairs:
-        """Group `rows` into profiles by their `root`, and compare the candidate pairs."""
+        """Group the `rows` with the same `root` into one person each, and compute the candidate pairs' features."""
         return Profiles(self, root, rows).compare(extra_pair=extra_pair)
 
 
 class Profiles:
-    """The profiles of one round: the slots `rows`, grouped by their `root`.
+    """The candidate people of one round of clustering: the author rows `rows`, grouped by their `root`.
 
     Within this class, profiles are numbered from 0 in the order of `roots`. Passing the `previous` round's profiles
     saves counting the tokens again from the slots.
@@ -92,7 +95,7 @@ class Profiles:
         self._offsets, self._cell_count = grid_offsets(self.block)
 
     def compare(self, pruner: Pruner | None = None, extra_pair: tuple[int, int] | None = None) -> ProfilePairs:
-        """Return the candidate pairs, and any `extra_pair` of roots, with their features.
+        """List the pairs of profiles that may be one person, plus any `extra_pair` of roots, with their features.
 
         With a `pruner`, pairs that cannot score 0 or more may be left out.
         """
@@ -142,7 +145,10 @@ class Profiles:
         return dots
 
     def _flag_cells(self, wanted_bags: Sequence[str], bag: Array, cells: Array) -> Array:
-        """Return a flag for each cell of the grids, set for the `cells` whose `bag` is wanted. `bag` is sorted."""
+        """Return a flag for each pair of profiles in a block: whether they share a token in one of `wanted_bags`.
+
+        `bag` and `cells` have the bag's number and the pair's flat index for each non-zero dot product, sorted by bag.
+        """
         flags = np.zeros(self._cell_count, bool)
         starts = bag.searchsorted(np.arange(len(ALL_BAGS) + 1, dtype=bag.dtype))
         for number in map(ALL_BAGS.index, wanted_bags):
@@ -150,7 +156,7 @@ class Profiles:
         return flags
 
     def _small_block_pairs(self, profiles: Array, shares_id: Array) -> tuple[Array, Array]:
-        """Return the candidate pairs among the `profiles` of the small blocks."""
+        """Return (left, right) for the `profiles` of one block that have compatible names or share an author id."""
         left, right = (profiles[side] for side in arrays.pairs_within_groups(self.block[profiles]))
         names_agree = self.block_names.agreement(self.names.fullest[left], self.names.fullest[right]) < MISMATCH
         candidates = np.flatnonzero(names_agree | shares_id[self._offsets[left] + right])
@@ -159,7 +165,10 @@ class Profiles:
     def _large_block_pairs(
         self, blocks: Array, stats: ProfileStats, shares_id: Array, shares_token: Array, pruner: Pruner | None
     ) -> Iterator[tuple[Array, Array, Array]]:
-        """Yield each block's candidate pairs and their dot products in `DENSE_BAGS`, and set its rivals in `stats`."""
+        """Yield (left, right, dot products in `DENSE_BAGS`) for each block's pairs that may be one person.
+
+        Also write to `stats` how many profiles, and how many author rows, each profile is compared with.
+        """
         for block in blocks.tolist():
             start, size = int(self.block.searchsorted(block)), int(self._block_sizes[block])
             members, corner = slice(start, start + size), self._offsets[start] + start

@@ -20,7 +20,10 @@ ROUNDING_MARGIN = 0.01
 
 
 class Pruner:
-    """The state of pruning across the rounds of one batch of blocks. `block` has the block of each slot."""
+    """Tracks which pairs of candidate people score too low to match, so that later rounds can skip them.
+
+    One pruner serves one batch of blocks. `block` has the block of each author row.
+    """
 
     def __init__(self, model: Model, block: Array) -> None:
         self._model = model
@@ -33,9 +36,11 @@ class Pruner:
         """A pair that shares a token in one of these bags may score more than `may_match` estimates."""
 
     def record_round(self, left: Array, score: Array, joined: Array) -> None:
-        """Set `is_active` for the next round, given each pair's left root and score, and the roots that were `joined`.
+        """Flag the profiles to score in the next round: those just `joined`, and those with a pair that may match.
 
         A pair is scored if either of its profiles is active, so flagging the left one is enough.
+
+        `left` and `score` have the left profile and the score of each pair in this round.
         """
         self.is_active = np.zeros(len(self.is_active), bool)
         self.is_active[left[score >= self._min_score]] = self.is_active[joined] = True

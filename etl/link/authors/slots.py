@@ -33,9 +33,11 @@ SLOT = pa.schema(
 
 
 def build_slots(table: pa.Table, lines: CorrectionLines = ()) -> pa.Table:
-    """Return the slots, as `SLOT`, of a table that has all the records of some papers.
+    """Merge the author lists of each paper's records, and return a `SLOT` row to link for each position (slot).
 
     A slot takes its id and label from its most trusted mention, and its year from the most trusted record with one.
+
+    `table` has all the records of some papers, and `lines` has the corrections of authors.
     """
     mentions = assign_slots(table, lines)
     records, rows, paper_of_record = mentions.records, mentions.rows, mentions.paper_of_record
@@ -71,7 +73,10 @@ def build_slots(table: pa.Table, lines: CorrectionLines = ()) -> pa.Table:
 
 
 def _best_spellings(mentions: Mentions) -> Array:
-    """Choose each slot's spelling. Prefer one that is spelt out, then one in Latin letters, then the most trusted."""
+    """Choose one spelling of the name at each merged author position, and return its index in `mentions.names`.
+
+    Prefer a name that is spelt out, then one in Latin letters, then that of the most trusted record.
+    """
     names, profile_spelling = mentions.names, mentions.rows["profile_spelling"]
     spelling = np.append(mentions.rows["spelling"], profile_spelling.drop_null())
     slot = np.append(mentions.slot, mentions.slot[columns.to_mask(profile_spelling.is_valid())])
@@ -99,7 +104,7 @@ def resolve_name_order(names: name_columns.ParsedNames, spelling: Array, byline:
 
 
 def _member_names(mentions: Mentions) -> pa.Array:
-    """List the names by which a correction can refer to each slot: `source:record_id#2` and `source:author_id`."""
+    """List how corrections can refer to each merged author position: `source:record_id#2` or `source:author_id`."""
     count = len(mentions.slot)
     # Entry 2n stands for the `by_position` of mention n, and entry 2n + 1 for its `by_id`.
     with_new_id = columns.first_occurrences(mentions.slot, factorize(mentions.rows["by_id"]))
@@ -110,7 +115,7 @@ def _member_names(mentions: Mentions) -> pa.Array:
 
 
 def _source_ids(mentions: Mentions) -> pa.Array:
-    """Return each slot's distinct author ids, including those that a source states to be the same person.
+    """List the sources' author ids at each merged author position, including those stated to be the same person.
 
     An id `is_person` if it is certain to be one person's. That is true of a DBLP name that has a number or a person
     record, and of every id from an export of oag.
@@ -130,7 +135,10 @@ def _source_ids(mentions: Mentions) -> pa.Array:
 
 
 def _parent_author_ids(mentions: Mentions, first_mention: Array) -> pa.Array:
-    """Return the lowest id that the parent snapshot gave to a mention of each slot, at the same position and name."""
+    """Return the author id that each merged author position had in the parent snapshot, or null.
+
+    A mention counts only if its position and name are unchanged. Of several ids, the lowest is taken.
+    """
 
     def mention_key(record: Array, position: pa.Array, name: pa.Array) -> pa.Array:
         return columns.concat_texts(pa.array(record).cast(TEXT), " ", position.cast(TEXT), " ", name)
@@ -146,7 +154,10 @@ def _parent_author_ids(mentions: Mentions, first_mention: Array) -> pa.Array:
 
 
 def _marks(mentions: Mentions, slots: dict[str, pa.Array], paper: Array) -> pa.Array:
-    """Return the marks that keep apart different suffixes, and co-authors whose surnames begin alike."""
+    """List for each merged author position the (label, value) pairs that keep it apart from those with another value.
+
+    They separate different suffixes, such as Jr. and Sr., and the authors of one paper whose surnames begin alike.
+    """
     prefix = factorize(pc.utf8_slice_codeunits(slots["surname"], 0, SURNAME_PREFIX))
     confusable = np.flatnonzero(count_occurrences(paper << 32 | prefix) > 1)
     suffix_slots, suffixes = columns.flatten_lists(_suffixes(mentions))
@@ -161,7 +172,10 @@ def _marks(mentions: Mentions, slots: dict[str, pa.Array], paper: Array) -> pa.A
 
 
 def _suffixes(mentions: Mentions) -> pa.Array:
-    """Return each slot's list of `SUFFIXES`. A final suffix needs two words before it: `Ivanov IV` has initials."""
+    """List the name suffixes, such as `Jr` or `III`, at each merged author position.
+
+    A final suffix needs two words before it, because `Ivanov IV` has initials.
+    """
     raw = mentions.names.raw
     suffix = pa.nulls(len(raw), TEXT)
     for standard, forms in SUFFIXES.items():

@@ -47,7 +47,7 @@ def records_with_context(records: Records, clusters: Flow, institutions: Flow, p
 
 
 def _join_context(records: pa.Table, clusters: pa.Table, institutions: pa.Table, earlier: pa.Table) -> pa.Table:
-    """Do the joins of `records_with_context` within one partition."""
+    """Join one partition's records that have authors to their paper, venue, institutions and earlier author ids."""
     records = join_tables(records.filter(records["authors"].is_valid()), clusters, "record")
     for lists in (
         collect_list(institutions, "record", "institutions", "position", "cluster"),
@@ -70,7 +70,7 @@ def _parent_mentions(spark: SparkSession, records: Records, parent: Snapshot | N
 
 
 def link_authors(records: Flow, corrections: Sequence[Correction], folder: Location, scratch: Location) -> LinkResult:
-    """Build the slots of all papers, and cluster them into people. `records` come from `records_with_context`."""
+    """Cluster the authors of all papers into people. `records` come from `records_with_context`."""
     lines = [(line.action, str(line.left), str(line.right)) for line in corrections if line.kind == "author"]
     slots = map_groups(records, "paper", "record", partial(build_slots, lines=lines), SLOT)
     all_slots = checkpoint(slots.with_columns(spelling="key_of((given, surname))"), scratch / "slots")
@@ -94,7 +94,7 @@ def link_authors(records: Flow, corrections: Sequence[Correction], folder: Locat
 
 
 def _distinct_names(all_slots: Stored) -> Flow:
-    """Return each `spelling`, which is a hash of a whole name, with the number of its slots and two blocking keys.
+    """Return a row for each distinct author name, with its hash (`spelling`), its `uses` and two blocking keys.
 
     `block` is a hash of the surname and the first initial. The finer `name` also covers the spelt-out given names.
     """
@@ -108,10 +108,10 @@ def _distinct_names(all_slots: Stored) -> Flow:
 
 
 def _name_blocks(names: Stored, scratch: Location) -> Flow:
-    """Return each `spelling` with its keys `block` and `name`, and the keys of its `variants`.
+    """Return the blocking keys of each distinct name (`spelling`): `block`, `name`, and those of its `variants`.
 
-    `bearers` is the number of slots with its `name`, and is null unless the block is oversized. A spelling's
-    `main_key` is the key under which its slots are compared: `name` if the block is oversized, and otherwise `block`.
+    `bearers` is the number of slots with its `name`, and is null unless the block is oversized. The slots are
+    compared under `name` if the block is oversized, and otherwise under `block`.
     """
     sized = names.repartition("block").sql(f"""
         SELECT
@@ -127,7 +127,7 @@ def _name_blocks(names: Stored, scratch: Location) -> Flow:
 
 
 def _build_items(subjects: SubjectModel, slots: pa.Table, blocks: pa.Table, ids: pa.Table) -> pa.Table:
-    """Add to each slot its author ids, its blocking keys and its subject vector.
+    """Complete each author row for linking, by adding its author ids, its blocking keys and its topic vector.
 
     An oversized block is replaced by smaller ones: by given name, by institution and, if the name has only initials or
     is still too common, by co-author. A slot is also put into the blocks of its author ids and of its name's variants.
@@ -150,6 +150,6 @@ def _build_items(subjects: SubjectModel, slots: pa.Table, blocks: pa.Table, ids:
 
 
 def _person_id_links(items: Stored) -> Flow:
-    """Link all slots that share a person id, such as an ORCID or a numbered DBLP name, whatever their blocks."""
+    """Link all author rows that share a person id, such as an ORCID or a numbered DBLP name, whatever their blocks."""
     person_ids = items.select("id", "person_ids").sql("SELECT id, unnest(person_ids) AS person FROM piece")
     return link_groups(person_ids, "person", RULE_SCORE)

@@ -40,7 +40,7 @@ class SubjectModel:
     """The mean vector of the sample. It is subtracted, so that unrelated slots have a cosine near 0."""
 
     def embed(self, slots: pa.Table) -> pa.Array:
-        """Return each slot's vector as bytes. The vector is 0 for a slot with no known term."""
+        """Project each author row's topics and venues to a small vector, as bytes. It is 0 if no term is known."""
         projected = unit_rows(_tf_idf(slots, self.terms, self.idf) @ self.vectors)
         centred = unit_rows(projected - self.mean) * projected.any(axis=1, keepdims=True)
         data = pa.py_buffer(np.rint(VECTOR_LENGTH * centred).astype(np.int8))
@@ -58,7 +58,7 @@ def unit_rows(matrix: Array) -> Array:
 
 
 def sample_slots(slots: Stored) -> pa.Table:
-    """Return about `SAMPLE_SIZE` slots at most. Names are sampled whole, up to `MAX_SLOTS_PER_NAME` slots each."""
+    """Sample about `SAMPLE_SIZE` author rows at most, taking up to `MAX_SLOTS_PER_NAME` of each sampled name."""
     one_in = 1 + slots.rows // SAMPLE_SIZE
     sample = slots.select("id", "spelling", *BAG_WEIGHTS).where(f"spelling % {one_in} = 0").repartition("spelling")
     limit = f"FROM piece QUALIFY row_number() OVER (PARTITION BY spelling ORDER BY id) <= {MAX_SLOTS_PER_NAME}"
@@ -66,7 +66,7 @@ def sample_slots(slots: Stored) -> pa.Table:
 
 
 def learn_subjects(sample: pa.Table) -> SubjectModel:
-    """Fit the model by a truncated SVD of TF-IDF vectors, where a document is all the slots of one `spelling`."""
+    """Learn topic vectors by a truncated SVD of TF-IDF vectors, where a document is all the papers of one name."""
     if len(sample) < MIN_SLOTS:
         return SubjectModel(np.zeros(0, int), np.zeros(0), np.zeros((0, DIMENSIONS)), np.zeros(DIMENSIONS))
     terms, counts = np.unique(_list_tokens(sample)[1], return_counts=True)
@@ -80,14 +80,14 @@ def learn_subjects(sample: pa.Table) -> SubjectModel:
 
 
 def _list_tokens(slots: pa.Table) -> tuple[Array, Array, Array]:
-    """Return the row, the token and the bag's weight, for each token of each slot."""
+    """List the hashed topics and venues of the author rows, as three arrays: row, token and weight."""
     rows, tokens = zip(*(unpack_tokens(slots[bag]) for bag in BAG_WEIGHTS), strict=True)
     weights = np.repeat(list(BAG_WEIGHTS.values()), list(map(len, rows)))
     return np.concatenate(rows), np.concatenate(tokens, dtype=np.int64), weights
 
 
 def _tf_idf(slots: pa.Table, terms: Array, idf: Array) -> sparse.csr_array:
-    """Return a matrix of slots by `terms`. Other tokens are ignored."""
+    """Return a sparse TF-IDF matrix of author rows by `terms` (hashed topics and venues), ignoring other tokens."""
     rows, tokens, weights = _list_tokens(slots)
     term = pc.index_in(tokens, pa.array(terms, pa.int64())).fill_null(-1).to_numpy()
     rows, weights, term = rows[term >= 0], weights[term >= 0], term[term >= 0]
@@ -95,6 +95,7 @@ def _tf_idf(slots: pa.Table, terms: Array, idf: Array) -> sparse.csr_array:
 
 
 def _sparse_unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
+    """Scale each row of a sparse matrix to length 1."""
     return sparse.diags_array(1 / np.sqrt(matrix.multiply(matrix).sum(axis=1) + 1e-12)) @ matrix
 
 

@@ -26,7 +26,7 @@ _IS_TF_BAG = np.isin(ALL_BAGS, TF_BAGS)
 
 @dataclass(frozen=True)
 class TokenCounts:
-    """How many slots of each profile have each token.
+    """How often each token (a hashed co-author, venue, word or id) occurs in each profile (a candidate person).
 
     A token gets a separate row in each block, so that profiles of different blocks have nothing in common. The rows
     are sorted by bag and then by block, and `bag`, `block` and `rarity` have a value for each.
@@ -44,7 +44,7 @@ class TokenCounts:
 
     @classmethod
     def from_slots(cls, items: pa.Table, block: Array, frequencies: Frequencies) -> "TokenCounts":
-        """Count the tokens with each slot as a profile of its own."""
+        """Count the tokens of the author rows, with each row as a separate person, as before any clustering."""
         parts, row_bits = [], len(items).bit_length()
         for number, bag in enumerate(ALL_BAGS):
             rows, values = _encode_bag(items[bag])
@@ -77,7 +77,10 @@ class TokenCounts:
 
 
 class BagVectors:
-    """A vector of weighted tokens for each bag of each profile. `token_count` and `norm` are as in `ProfileStats`."""
+    """For each candidate person, a vector of weighted tokens in each bag: co-authors, venues, topics and so on.
+
+    `token_count` and `norm` have, by bag, each person's number of distinct tokens and the length of the vector.
+    """
 
     def __init__(self, tokens: TokenCounts) -> None:
         self._tokens, counts = tokens, tokens.counts
@@ -136,7 +139,10 @@ def _encode_bag(column: pa.ChunkedArray) -> tuple[Array, pa.DictionaryArray]:
 
 
 def _rarity(frequencies: Frequencies, bag: str, tokens: pa.Array) -> Array:
-    """Return each token's weight before any term frequency is applied."""
+    """Return a weight for each token of one kind (`bag`), based on its IDF for address words, venues and topics.
+
+    A source in `id_sources` weighs more if it seldom gives one name several ids. All other tokens weigh 1.
+    """
     if bag == "id_sources":
         # The dot product is then -log(split rate): two ids say more if their source seldom splits a person.
         return np.sqrt(-np.log(np.array([frequencies.split_rates.get(source, 1.0) for source in tokens.to_pylist()])))

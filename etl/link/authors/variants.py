@@ -28,7 +28,10 @@ MAX_VARIANT_BLOCKS = 2
 
 
 def variant_blocks(names: Flow) -> Flow:
-    """Return each `spelling` that has more common variants, with their blocking keys (`main_key`) as `variants`."""
+    """Find extra blocks for names that have more common variants, such as nicknames or transliterations.
+
+    Return each such name's hash (`spelling`), with the blocking keys of those variants as `variants`.
+    """
     keyed = names.select("spelling", "given", "surname", "uses", "block", "main_key").map(_add_variant_keys)
     variants = keyed.repartition("key").map(_find_variants)
     return variants.repartition("spelling").sql(f"""
@@ -38,7 +41,7 @@ def variant_blocks(names: Flow) -> Flow:
 
 
 def variant_keys(name: Name) -> list[str]:
-    """Return a name's variant keys: its sorted letters, and the sound of each possible given name and surname."""
+    """Return keys that a name's variants may share: its sorted letters, and how its given name and surname sound."""
     given, surname = name
     if not given:  # Where a form needs two names, a mononym is often doubled or given an initial.
         return variant_keys(Name((surname,), surname)) if surname and surname not in COMMON else []
@@ -85,7 +88,7 @@ def _add_variant_keys(names: pa.Table) -> pa.Table:
 
 
 def _find_variants(keyed: pa.Table) -> pa.Table:
-    """Return each `spelling` with the `main_key` and `uses` of every more common variant that shares a key with it.
+    """Find the more common variants of each name, and return (spelling, the variant's `main_key`, its `uses`).
 
     A key by an initial pairs two names only if they are in different blocks, and one of them starts with an initial.
     """

@@ -70,12 +70,16 @@ organisation, and as `peers` the source id that at least 70% of the name's resol
 
 
 def build_items(readings: Stored, files: RegistryFiles) -> Flow:
-    """Build the items to link: one for each group of equal readings, each resolved organisation and each ancestor."""
+    """Build the rows that the institution linker compares, from the institutions parsed out of strings (`readings`).
+
+    There is one for each group of equal readings, each matched registry organisation and each ancestor of those.
+    """
 
     def from_readings(rows: list[Row]) -> Iterator[Row]:
         return (build_item(row, files.load()) for row in rows)
 
     def add_ancestors(rows: list[Row]) -> list[Row]:
+        """Return a row with the key of each of these organisations, and of each of their ancestors."""
         registry = files.load()
         children = [registry.organizations[row["organization"]] for row in rows]
         return [{"organization": org.key} for child in children for org in (child, *registry.ancestors(child))]
@@ -93,7 +97,7 @@ def build_items(readings: Stored, files: RegistryFiles) -> Flow:
 
 
 def registry_links(corrections: Sequence[Correction], items: Stored) -> Flow:
-    """Link each resolved item to the item of its organisation.
+    """Link each institution that was matched to a registry, such as ROR, to the row of its registry organisation.
 
     The left side of a correction gets a slightly weaker link. If the correction conflicts with the registry,
     clustering therefore detaches that side from its organisation, and leaves the right side in place.
@@ -109,7 +113,10 @@ def registry_links(corrections: Sequence[Correction], items: Stored) -> Flow:
 
 
 def stable_name(row: Row) -> str:
-    """Return the name under which the id registry records an item. It must not change with the displayed spelling."""
+    """Return an institution's key in the id registry: `source:source_id`, or `name:` with its words and location.
+
+    The key must not change with the displayed spelling.
+    """
     if row.get("source_id"):
         return f"{row['source']}:{row['source_id']}".strip()
     name = f"name:{row.get('corrected') or join_words(row['words'])} {row['country'] or ''}".strip()
@@ -118,7 +125,7 @@ def stable_name(row: Row) -> str:
 
 
 def build_item(row: Row, registry: Registry) -> Row:
-    """Add the linker's columns, such as the blocking keys and marks, to the aggregated readings of one item."""
+    """Add the linker's columns, such as blocking keys and cannot-link marks, to one institution name or source id."""
     words, peers = row["words"], row["peers"] or []
     organization = registry.organizations.get(row["organization"])
     keys = [join_words(words), outline_of(words), " ".join(sorted(words)), *acronyms_of(words, row["acronym"])]
@@ -137,7 +144,10 @@ def build_item(row: Row, registry: Registry) -> Row:
 
 
 def _marks(row: Row, organization: Organization | None) -> dict[str, str | None]:
-    """Return the item's marks by label. A resolved item has its organisation's, or none if a correction names it."""
+    """Return the values that keep an institution apart from others, such as its country, keyed by the reason to show.
+
+    One that was matched to a registry has its organisation's values instead, or none if a correction names it.
+    """
     if organization:
         return {} if row["corrected"] else _registry_marks(organization)
     return {
@@ -158,7 +168,7 @@ def _registry_item_id(organization: Organization) -> int:
 
 
 def _registry_item(organization: Organization, registry: Registry) -> Row:
-    """Return the item of a registry organisation. It has no blocking keys, so only `registry_links` links to it."""
+    """Build the linker's row for a registry organisation. With no blocking keys, only `registry_links` links to it."""
     site, names = organization.site, (*organization.labels, *organization.aliases, *organization.acronyms)
     return {
         "id": _registry_item_id(organization),

@@ -82,7 +82,7 @@ def _are_far_apart(items: pa.Table, left: Array, right: Array) -> Array:
 
 
 def _compare_names(first: dict, second: dict) -> tuple[bool, ...]:
-    """Return the value of each of `NAME_FEATURES` for two items, in that order."""
+    """Compare two institutions' names. Return a flag for each of `NAME_FEATURES`: same, abbreviated, misspelt, etc."""
     a, b = first["words"], second["words"]
     same = bool(a) and join_words(a) == join_words(b)  # A registry item has no words.
     both_ways = ((first, second), (second, first))

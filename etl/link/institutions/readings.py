@@ -53,14 +53,14 @@ Resolution = tuple[Institution, Organization | None]
 
 
 def readings_of_text(text: str) -> list[Row]:
-    """Return the readings of a string that a user typed, without a registry."""
+    """Parse an affiliation that a user typed, without a registry, into a row for each institution that it names."""
     return list(read_affiliation(_NO_VALUES | {"printed": text, "string": 0, "uses": 0}))
 
 
 def read_affiliation(
     affiliation: Row, corrected: frozenset[str] = frozenset(), matcher: Matcher | None = None
 ) -> Iterator[Row]:
-    """Yield the readings of one affiliation.
+    """Parse one affiliation and match it to the registry. Yield a `READING` row for each institution that it names.
 
     `corrected` has the folded strings that corrections name. Each becomes an item of its own, which a correction can
     move without moving other strings.
@@ -90,7 +90,10 @@ def read_affiliation(
 
 
 def _reading_by_id(affiliation: Row, text: str, parsed: list[Institution], matcher: Matcher | None) -> Row:
-    """Return the reading for the source's own id of an institution. `parsed` was extracted from the raw `text`."""
+    """Build the `READING` row for an institution that the source identifies by an id, with any registry match.
+
+    `parsed` has the institutions that were extracted from the raw `text`.
+    """
     name, source, source_id, ror = (affiliation[column] for column in ("name", "source", "source_id", "ror"))
     institution, is_address = _institution_of_id(name, text or f"https://ror.org/{ror}", parsed)
     organization, resolved_by = None, None
@@ -134,14 +137,14 @@ def _stated_country(affiliation: Row) -> Row:
 
 
 def _reading_by_name(institution: Institution, organization: Organization | None) -> Row:
-    """Return the reading for an institution that has no source id, and is identified by its name and location."""
+    """Build the `READING` row for an institution that has no source id, keyed by a hash of its name and location."""
     location = (institution.country, institution.campus, institution.site)
     item = stable_hash(institution.name_key, *location, organization and organization.key)
     return reading_columns(institution, organization) | {"item": item, "resolved_by": "name" if organization else None}
 
 
 def reading_columns(institution: Institution, organization: Organization | None = None) -> Row:
-    """Return the columns of a reading that follow from the name and its address."""
+    """Convert a parsed institution and its registry match to row values: name, words, country, city and so on."""
     city, site = institution.city, institution.site
     return {
         "name": institution.name,

@@ -34,9 +34,11 @@ def link_affiliations(
     scratch: Location,
     reuse: ParentResults,
 ) -> tuple[LinkResult, Flow]:
-    """Link the affiliations of all records. Return the linked items, and the items that each mention names.
+    """Cluster all records' affiliations into institutions. Return the result, and rows of (record, position, item).
 
     `registry` has the rows of `ORGANIZATIONS`, if the run was given a registry.
+
+    An item is one name or source id of an institution, and those rows say which items each mention has.
     """
     files = _registry_files(registry) if registry else RegistryFiles()
     mentions = checkpoint(_affiliation_mentions(records), scratch / "mentions", use_dictionary=True)
@@ -57,7 +59,7 @@ def link_affiliations(
 
 
 def affiliation_clusters(linked: LinkResult) -> Flow:
-    """Return the rows of `AFFILIATION_CLUSTERS`: each item with its cluster."""
+    """Return each institution name or source id (item) with its cluster, as rows of `AFFILIATION_CLUSTERS`."""
     carried = [name for name in AFFILIATION_CLUSTERS.names if name in linked.items.schema.names]
     clustered = linked.with_clusters("members", "listed_as", *carried)
     return clustered.with_columns(item="id", member="members[1]", is_listed="coalesce(listed_as = id, false)")
@@ -92,7 +94,7 @@ def _add_string_key(mentions: pa.Table) -> pa.Table:
 def _store_readings(
     strings: Flow, files: RegistryFiles, corrected: frozenset[str], folder: Location, reuse: ParentResults
 ) -> Stored:
-    """Store the readings of all strings, reusing those of the parent snapshot.
+    """Parse each distinct affiliation into `READING` rows and store them, reusing the parent snapshot's rows.
 
     Only new and corrected strings are parsed, unless the code, the registries or the set of corrected strings changed.
     """
@@ -109,7 +111,7 @@ def _store_readings(
 
 
 def _read_batch(files: RegistryFiles, corrected: frozenset[str], strings: list[Row]) -> list[Row]:
-    """Return the readings of a batch of distinct affiliations."""
+    """Parse a batch of distinct affiliations, and return a `READING` row for each institution that each names."""
     matcher = matcher_for(files.load()) if files.folders else None
     with infrequent_gc():
         return [reading for string in strings for reading in read_affiliation(string, corrected, matcher)]

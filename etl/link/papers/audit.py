@@ -44,7 +44,7 @@ _COUNT_PAIRS = """
 
 
 def audit_papers(papers: LinkResult, records: Records, parent: Snapshot | None, scratch: Location) -> Json:
-    """Return the entries about paper links for the stage's manifest, which the gates and the report read.
+    """Estimate the accuracy of the paper links, and return it for the manifest, which the gates and the report read.
 
     - `audit`: the estimated precision and recall, or None if too few records share a DOI.
     - `unaudited`: the sources that have too few shared DOIs to be covered by that estimate.
@@ -100,6 +100,7 @@ def _unaudited_sources(items: Stored) -> list[str]:
 
 
 def _sources(items: Stored) -> set[str]:
+    """Return the names of the sources that the records come from."""
     return set(items.select("source").sql("SELECT DISTINCT source FROM piece").collect()["source"].to_pylist())
 
 

@@ -144,7 +144,10 @@ def _publication_columns(records: pa.RecordBatch, origin: pa.Array) -> Columns:
 
 
 def _pipeline_columns(records: pa.RecordBatch, item: Columns) -> Columns:
-    """Return the columns that every linker's items need: names for corrections, a label, a sort key and marks."""
+    """Return the columns that every linker's items need: names for corrections, a label, a sort key and marks.
+
+    The marks are (label, value) pairs that keep apart two records of a source that has no duplicates, such as DBLP.
+    """
     source, source_id, year, size = records["source"], records["source_id"], records["year"].cast(TEXT), len(records)
     label = pc.utf8_slice_codeunits(pc.coalesce(records["title"], records["doi"]), 0, 200)
     surnames = pc.binary_join(pc.list_slice(item["surnames"], 0, 3), " ")

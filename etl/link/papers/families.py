@@ -79,7 +79,7 @@ def _related_papers(by_paper: Flow, pairs: Flow) -> Flow:
 
 
 def _series_families(by_paper: Flow) -> Flow:
-    """Return (paper, family) for the updates of each review. The family's key is that of its lowest paper."""
+    """Put the updates of each Cochrane review into one family. Return (paper, family), keyed by the lowest paper."""
     in_series = by_paper.sql("""
         SELECT min(series) AS series, paper FROM piece
         GROUP BY paper HAVING count(series) > 0 AND max(len(cannot_links)) = 0

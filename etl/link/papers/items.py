@@ -24,7 +24,9 @@ MIN_SHARED_TITLES = 10
 
 
 def paper_items(records: Records, scratch: Location) -> Flow:
-    """Return an item for each record. It has the columns of `ITEM`, `title_statistics` and `measure_origins`, and:
+    """Build the row (item) that the paper linker compares for each record.
+
+    It has the columns of `ITEM`, `title_statistics` and `measure_origins`, and:
 
     - `shared_doi`: whether its DOI is ignored because a source gives it to several titles;
     - `ties`: hashes of the cross-references that it makes or receives, which are also its first blocking keys;
@@ -49,7 +51,10 @@ def paper_items(records: Records, scratch: Location) -> Flow:
 
 
 def _join_columns(origins: pa.Table, items: pa.Table, titles: pa.Table, shared: pa.Table, ties: pa.Table) -> pa.Table:
-    """Add to a partition of the items their title statistics, `shared_doi`, `ties` and their origin's noise levels."""
+    """Add to a partition of the items their title statistics, `shared_doi`, `ties` and their origin's noise levels.
+
+    An origin is a source, or one file of a user's lists. `ties` are hashes of cross-references between records.
+    """
     for table in (titles, shared, collect_list(ties, "id", "ties", "tie")):
         items = join_tables(items, table, "id", outer=True)
     columns = {"shared_doi": "shared_doi IS NOT NULL", "ties": "coalesce(ties, [])", "keys": "list_concat(ties, keys)"}
@@ -78,7 +83,7 @@ def _cross_references(records: Records, scratch: Location) -> Flow:
 
 
 def _shared_dois(items: Stored) -> Flow:
-    """Flag the items whose DOI some origin gives to different titles, as when a book's DOI is on all its chapters.
+    """Flag the records whose DOI one source gives to different titles, as when a book's DOI is on all its chapters.
 
     Titles are compared by their first eight letters. They do not count as different if they have the same first author
     and first page, because then one is a translation or has lost its beginning.
@@ -100,9 +105,9 @@ def _shared_dois(items: Stored) -> Flow:
 
 
 def _venue_peers(by_title: Flow) -> Flow:
-    """Return each `venue` with its `peers`: the venues of other origins that have the same titles in the same years.
+    """Return each `venue` with its `peers`: the venues of other sources that have the same titles in the same years.
 
-    `known_in` lists the origins with which it shares enough titles for any other venue there to count as different.
+    `known_in` lists the sources with which it shares enough titles for any other venue there to count as different.
     """
     counts = by_title.sql("""
         WITH unique_titles AS (

@@ -108,7 +108,7 @@ class PaperLinker(Linker):
 
 
 def _identifier_features(pairs: Pairs) -> Features:
-    """Compare the identifiers.
+    """Return whether each pair of records agrees or differs in its DOIs, PMIDs, arXiv ids and cross-references.
 
     An arXiv id, a DOI without its version and a cross-reference identify a *work*, which includes its preprints. If
     only one of the records is a preprint, these give `tied_by_source` instead of `same_identifier`.
@@ -136,7 +136,10 @@ def _year_features(pairs: Pairs, comparable: Array) -> Features:
 
 
 def _origin_features(pairs: Pairs, comparable: Array) -> Features:
-    """Return how noisy the records' origins are, and whether a preprint is paired with a record that may be one."""
+    """Return features of each pair's sources: whether they are the same, and how duplicated or incomplete they are.
+
+    `maybe_other_version` also says that one record is a preprint, and the other may or may not be one.
+    """
     duplicates, undated = (pairs.items[name].to_numpy() for name in ("duplicates", "undated"))
     is_preprint = arrays.to_floats(pairs.items["is_preprint"])
     return {

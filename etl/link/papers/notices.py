@@ -60,10 +60,10 @@ _MAYBE_NOTICE = (
 
 
 def strip_notices(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """Return each title without the words that make it a notice, and the kind of notice or null."""
+    """Remove words such as `Erratum to:` or `Reply to` from titles. Return the titles, and each one's kind or null."""
 
     def strip(text: str) -> tuple[str, str | None]:
-        """Apply the first pattern that matches. A title that is only `Erratum` quotes no paper, and stays."""
+        """Return the title without the first matching pattern, and its kind. A title that is only `Erratum` stays."""
         for kind, pattern in _NOTICES.items():
             if (match := pattern.search(text)) and (rest := text[: match.start()] + text[match.end() :]):
                 return rest, kind

@@ -62,7 +62,7 @@ def title_statistics(titles: Flow) -> Flow:
 
 
 def measure_origins(titles: Flow) -> pa.Table:
-    """Return each `origin` with the noise levels of its shares of `duplicates` and of `undated` records.
+    """Rate each source or list file (`origin`) from 0 to 7 for its shares of `duplicates` and `undated` records.
 
     A duplicate repeats another record's title, first author, year and first page. Many undated records are the sign of
     a list that was parsed from references, in which titles and venues are often garbled too. A list with no years at
@@ -82,7 +82,7 @@ def measure_origins(titles: Flow) -> pa.Table:
 
 
 def has_clean_origin(items: pa.Table) -> Array:
-    """Return whether each item's origin seldom duplicates or garbles a paper."""
+    """Return whether each record comes from a source or list file that seldom duplicates or garbles a paper."""
     return np.asarray(np.maximum(items["duplicates"].to_numpy(), items["undated"].to_numpy()) < NOISY_LEVEL)
 
 

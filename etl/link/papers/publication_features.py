@@ -17,7 +17,7 @@ MIN_ARTICLE_PAGES = 4
 
 
 def venue_features(pairs: Pairs) -> dict[str, Array]:
-    """Compare the venues. Two venues are the same if they have the same name, or if one is a peer of the other."""
+    """Return the features that compare each pair's venues, by their names and by the papers that they share."""
     same_name, other_name = pairs.compare("venue_name")
     same = same_name | np.logical_or(*pairs.list_contains("peers", "venue"))
     # Whether it is known what the right record's origin calls the left record's venue, and the reverse.

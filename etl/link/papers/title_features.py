@@ -89,12 +89,12 @@ class TitleComparison:
         return np.asarray((shared < count[self._pairs.left]) & (shared < count[self._pairs.right]) & ~self.same)
 
     def releases_differ(self) -> Array:
-        """Return where the heads differ only in a release number, as in `Tool: ...` and `Tool 2.0: ...`."""
+        """Return where the titles before the colon differ only in a release number: `Tool: ...`, `Tool 2.0: ...`."""
         name = arrays.factorize(pc.replace_substring_regex(self._pairs.items["head"], _RELEASE_NUMBER, ""))
         return np.asarray(self._both_have_head & (name[self._pairs.left] == name[self._pairs.right]) & ~self._same_head)
 
     def subtitles_differ(self) -> Array:
-        """Return where the titles have the same head, and tails with a similarity below one half."""
+        """Return where the titles agree before the colon or dash, but their subtitles are less than half alike."""
         pairs = self._pairs
         differ = self._both_have_head & self._same_head & pairs.compare("tail")[1]
         tails = (arrays.to_strings(pairs.items["tail"].take(side[differ])) for side in (pairs.left, pairs.right))

@@ -111,7 +111,10 @@ def _spell_out_greek(text: str) -> str:
 
 
 def _split_subtitle(texts: pa.Array) -> list[pa.Array]:
-    """Return the folded text before and after the first break. Both are empty unless both have words."""
+    """Split each title at its first colon or similar break, into [main titles, subtitles], both folded.
+
+    Both parts are empty unless both have words.
+    """
     has_break = columns.regex_mask(texts, rf"{_SUBTITLE_BREAK}|\x00")
     # Replace the first break by a NUL, and append another, so that the split always gives two halves.
     marked = pc.replace_substring_regex(texts.filter(has_break), _SUBTITLE_BREAK, "\0\\1", max_replacements=1)

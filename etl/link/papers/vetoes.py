@@ -24,7 +24,10 @@ Vetoes = dict[str, Array]
 
 
 def metadata_vetoes(pairs: Pairs, titles: TitleComparison, features: Features, same_pages: Array) -> Vetoes:
-    """Return the pairs to which each veto applies. The texts are stored with the links, for `oag explain`."""
+    """Map each reason to keep two records apart, such as different subtitles or journals, to a mask of its pairs.
+
+    The reasons are stored with the links, for `oag explain`.
+    """
     return {
         **_title_vetoes(pairs, titles, features, same_pages),
         **_publication_vetoes(pairs, titles, features, same_pages),

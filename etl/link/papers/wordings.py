@@ -54,7 +54,10 @@ class Wordings(NamedTuple):
 
 
 def compare_wordings(titles: pa.ChunkedArray, left: Array, right: Array, is_wanted: Array) -> Wordings:
-    """Compare the titles of the wanted pairs of rows. Two titles are compared once, however many records have them."""
+    """Measure string similarities and differing words between the titles of the pairs of rows that `is_wanted` flags.
+
+    Two titles are compared once, however many records have them.
+    """
     result = Wordings(*(np.zeros(len(left), dtype) for dtype in (*[np.float32] * 5, int, int, bool)))
     if is_wanted.any():
         rows, ends = np.unique(np.append(left[is_wanted], right[is_wanted]), return_inverse=True)
@@ -68,7 +71,7 @@ def compare_wordings(titles: pa.ChunkedArray, left: Array, right: Array, is_want
 
 
 def _compare(titles: pa.Array, a: Array, b: Array) -> Wordings:
-    """Compare distinct pairs of distinct titles, given as indexes with `a <= b`."""
+    """Measure string similarities and differing words between `titles[a]` and `titles[b]`, where `a <= b`."""
     unspaced = remove_spaces(titles)
     spaced, letters, size = to_strings(titles), to_strings(unspaced), pc.binary_length(unspaced).to_numpy()
     ratio, overlap = pair_similarity(fuzz.ratio, letters[a], letters[b]), np.zeros(len(a), np.float32)
@@ -119,7 +122,7 @@ class _TitleWords:
         self.has_word = sparse.csr_array((np.ones(len(rows), bool), (rows, self.words)), (len(titles), len(vocabulary)))
 
     def list_words(self, titles: Array) -> tuple[Array, Array]:
-        """Return an index into `titles` and a word, for each word of each of them."""
+        """List all the words of some titles, as two arrays: an index into `titles`, and one into the vocabulary."""
         index, positions = expand_ranges(self.first_word[titles], self.word_count[titles])
         return index, self.words[positions]
 

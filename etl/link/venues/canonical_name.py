@@ -63,7 +63,7 @@ def best_name(items: Sequence[Row]) -> str:
 
 
 def all_names(items: Sequence[Row]) -> set[str]:
-    """Return every series name and alias of the items, each also with its main title, translations and acronym."""
+    """Return a venue's names and aliases without the edition, plus their main titles, translations and acronyms."""
     names = {series_name(name) for item in items for name in (item["name"], *(item["aliases"] or ()))}
     for name in list(names):
         parsed = parse_venue(name)
@@ -77,7 +77,7 @@ def all_names(items: Sequence[Row]) -> set[str]:
 
 
 def _display_name(item: Row, all_words: set[Words]) -> str:
-    """Return an item's name without its edition, publisher and description.
+    """Return one of a venue's raw names without its edition, publisher and description.
 
     Any other subtitle is removed if the venue also occurs without it. `all_words` has the words of all its names.
     """

@@ -155,7 +155,7 @@ def _may_be_subject(name: VenueName, meeting: VenueName) -> bool:
 
 
 def _is_prefix_of(short: VenueName, long: VenueName) -> bool:
-    """Whether the short name is the heading of the long one, or one of its `possible_titles`."""
+    """Whether the long name is the short one followed by a subtitle, with or without punctuation between them."""
     is_heading = bool(long.heading) and (long.heading == short.words or is_name_abbreviation(long.heading, short.words))
     return is_heading or short.words in possible_titles(long)
 

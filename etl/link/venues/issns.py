@@ -75,7 +75,7 @@ def name_group(raw: str) -> str:
 
 
 def resolve_issns(items: Sequence[Row]) -> list[Row]:
-    """Complete the items of one `name_group`, each of which has its checked `claims`.
+    """Decide which ISSNs to trust for a group of venue rows with similar names, each with its checked `claims`.
 
     Each item gets its trusted `issns`, and the registry's name, kind and aliases. It also gets `related_issns`: those
     that another item may have and still be the same journal.
@@ -94,11 +94,12 @@ def resolve_issns(items: Sequence[Row]) -> list[Row]:
 
 
 def _is_meeting(item: Row) -> bool:
+    """Whether a venue is a conference, by its stated kind or else by its name."""
     return venue_kind(item["kind"], parse_venue(item["name"])) == "conference"
 
 
 def _apply_claims(item: Row, namesakes: Sequence[Row]) -> Row:
-    """Set an item's ISSNs and aliases from its trusted claims. The first with a registry entry supplies the name.
+    """Return a venue row with its wrong ISSNs dropped, and the name, kind and aliases that a registry lists for it.
 
     `namesakes` are the items whose names have the same words, including this one.
     """

@@ -88,7 +88,7 @@ def _words_without_host(raw: str) -> Words:
 
 
 def _series(source_id: str, short_id: str, name: VenueName, raw: str, is_guest: bool) -> str:
-    """Return a curated source's id, extended for a track or a workshop so that it differs from its host's."""
+    """Return the key of a venue's series: its DBLP id, plus the track or workshop if it uses its host's id."""
     is_track = name.track.is_generic or name.track.kind not in (None, WORKSHOP)
     if is_track and short_id in name.words:
         return f"{source_id} {name.track.kind}"
@@ -98,7 +98,7 @@ def _series(source_id: str, short_id: str, name: VenueName, raw: str, is_guest: 
 
 
 def _identity_marks(item: Row, name: VenueName) -> list[tuple[str, str]]:
-    """Return the marks that keep journals with unrelated ISSNs, or with different places, apart.
+    """Return the (label, value) pairs that keep apart journals with unrelated ISSNs or different towns in their names.
 
     Two items conflict if they have a label but none of its values in common. The item's source id and its peers are
     added as values, so that a shared id or shared papers lift the conflict.
@@ -117,7 +117,10 @@ def _identity_marks(item: Row, name: VenueName) -> list[tuple[str, str]]:
 
 
 def _blocking_keys(item: Row, name: VenueName) -> list[int]:
-    """Return hashes of the item's ISSNs, source id and names, and of each pair that it forms with a peer."""
+    """Return a venue's blocking keys: hashes of its ISSNs, source id and forms of its name.
+
+    It also shares one key with each peer, a venue that has mostly the same papers or is stated to be the same.
+    """
     keys = [*item["issns"], item["series"] and f"{item['source']}:{item['series']}"]
     if name.track.host and name.track.is_generic:
         keys += [f"{text} {name.track.kind}" for text in _name_keys(parse_host(name.track.host), [])]

@@ -67,7 +67,7 @@ def alias_words(aliases: list[str] | None) -> list[Words]:
 
 
 def _name_features(items: pa.Table, left: Array, right: Array) -> dict[str, Array]:
-    """Return each field of `NameComparison` as an array with one value for each pair."""
+    """Compare the names of each pair of venues, and return each field of `NameComparison` as an array."""
     names, is_meeting = list(map(parse_venue, items["name"].to_pylist())), items["is_meeting"].to_pylist()
     raw_aliases = items["aliases"].to_pylist() if "aliases" in items.column_names else [None] * len(items)
     aliases = list(map(alias_words, raw_aliases))

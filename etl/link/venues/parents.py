@@ -14,7 +14,7 @@ ID_WEIGHT = 2
 
 
 def parent_keys(items: Sequence[Row]) -> tuple[Counter[str], set[str]]:
-    """Return the keys for finding one venue's parent, with their votes, and the keys by which its workshops find it.
+    """Return keys that connect workshops to conferences: (votes for this venue's parent, this venue's own keys).
 
     A key is an acronym, a name or a source id. A workshop's parent is a conference that has one of its keys. Only one
     of the two results is ever filled, so the hierarchy is one level deep and has no cycles.

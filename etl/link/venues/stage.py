@@ -70,7 +70,7 @@ def link_venues(
 
 
 def venue_clusters(linked: LinkResult) -> Flow:
-    """Return the rows of `VENUE_CLUSTERS`: each item with its cluster."""
+    """Return each venue name of each source (item) with its cluster, as rows of `VENUE_CLUSTERS`."""
     details = ("kind", "issn", "listed_name", "aliases", "is_guest")
     clustered = linked.with_clusters("members", "source", "source_id", "name", "uses", *details)
     return clustered.with_columns(item="id", member="members[1]")
@@ -93,7 +93,10 @@ def _items_sql(tallies: str) -> str:
 
 
 def _checked_claims(tallies: Flow, registry: Flow | None) -> Flow:
-    """Check each item's claims to its ISSNs and to its source id. The id is only used to find a registry entry."""
+    """Check each venue's ISSNs against the registry and the other names that give them. Return `CHECKED_CLAIM` rows.
+
+    A venue's source id is looked up too, but only to find its row in the registry.
+    """
     identifiers = "unnest(list_append(issns, source || ':' || source_id)) AS identifier"
     unnested = f"SELECT item, name, uses, issns, {identifiers} FROM ({_items_sql('piece')})"
     claims = tallies.repartition("item").sql(f"FROM ({unnested}) WHERE identifier NOTNULL")
@@ -104,7 +107,10 @@ def _checked_claims(tallies: Flow, registry: Flow | None) -> Flow:
 
 
 def _check_batch(claims: pa.Table, listed: pa.Table) -> pa.Table:
-    """Apply `check_claims` to each identifier. Of two entries with one ISSN, the one that lists it first is used."""
+    """Flag the ISSNs that do not fit their venue's name in one partition, and attach what the registry lists.
+
+    Of two registry rows with one ISSN, the row that lists it first is used.
+    """
     is_chosen = is_best("identifier", "issns[1] = identifier", "len(issns)", "source", "source_id")
     chosen = query(f"FROM listed SEMI JOIN claims USING (identifier) QUALIFY {is_chosen}", claims=claims, listed=listed)
     entries = {entry["identifier"]: entry for entry in chosen.to_pylist()}
@@ -142,7 +148,7 @@ def _minor_meetings(tallies: Flow) -> Flow:
 
 
 def _peers_by_papers(raw_venues: Flow, paper_clusters: Flow) -> Flow:
-    """Find each item's *peer* in every other source: the item there that has most of the papers that both have."""
+    """Match each venue (`item`) to the venue in every other source (`peer`) that has most of the papers they share."""
     papers = raw_venues.select("record", "source", "item").joined(paper_clusters.select("record", "paper"), "record")
     by_paper = papers.drop("record").repartition("paper")
     counts = by_paper.sql("""
@@ -158,7 +164,7 @@ def _peers_by_papers(raw_venues: Flow, paper_clusters: Flow) -> Flow:
 
 
 def _stated_peers(tallies: Flow) -> Flow:
-    """Make items each other's peers if a source states that they are the same venue."""
+    """Return (item, peer), in both directions, for the venues that a source states to be the same."""
     named = tallies.sql("SELECT DISTINCT item, source || ':' || source_id AS name FROM piece WHERE source_id NOTNULL")
     stated = tallies.sql("SELECT DISTINCT item, unnest(same_as) AS name FROM piece")
     return cogroup("name", named=named, stated=stated).sql("""

@@ -105,7 +105,10 @@ def _split_place(name: str) -> tuple[str, str | None]:
 
 
 def _split_subtitle(title: str) -> tuple[str, str | None]:
-    """Return the title without a subtitle that only describes it, and the `TitleParts.heading` before any other."""
+    """Return a venue's title without a merely descriptive subtitle, and the text before any other long subtitle.
+
+    The second value, or None, is `TitleParts.heading`: `Journal of Maps` in `Journal of Maps - Coasts and Islands`.
+    """
     title = _DESCRIPTION.sub("", title) or title
     main, *rest = _SUBTITLE.split(title, maxsplit=1)
     if MEETING_WORD.search(title):

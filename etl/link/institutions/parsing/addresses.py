@@ -28,6 +28,7 @@ class Place(NamedTuple):
 
     @property
     def country(self) -> str | None:
+        """The code of the country that has this name, or None."""
         return None if self.is_code else gazetteer().countries.get(self.name)
 
     @property
@@ -37,6 +38,7 @@ class Place(NamedTuple):
 
     @property
     def cities(self) -> list[City]:
+        """The cities that have this name, largest first."""
         return [] if self.is_code else gazetteer().cities.get(self.name, [])
 
     @property

@@ -110,7 +110,7 @@ def remove_noise(text: str) -> str:
 
 
 def _choose_phrases(part: Sequence[Phrase]) -> list[tuple[int, Phrase]]:
-    """Choose the phrases that name institutions, each with its index.
+    """Choose the phrases of an affiliation that name institutions, and return each as (index, phrase).
 
     These are the `SURE` phrases and the institutes of an academy or, if none is sure, the phrase of the highest rank.
     A generic hospital or institute gets its parent's name added: "Institute of Botany, Chinese Academy of Sciences".

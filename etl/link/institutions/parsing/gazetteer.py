@@ -144,6 +144,7 @@ def city_key(name: str) -> str:
 
 
 def _to_city(row: dict) -> City:
+    """Convert a GeoNames row to a `City`."""
     state = row["admin1code"].lower() if row["countrycode"] == "US" else None
     return City(row["name"], row["countrycode"], state, row["population"], row["latitude"], row["longitude"])
 

@@ -75,6 +75,7 @@ class Phrase:
 
     @property
     def is_generic(self) -> bool:
+        """Whether its words only give a type of organisation or a field of work, as in "Institute of Physics"."""
         return are_generic(self.words)
 
     def has(self, norm: str) -> bool:
@@ -83,7 +84,10 @@ class Phrase:
 
 
 def split_phrases(text: str) -> list[Phrase]:
-    """Split text into ranked phrases. A bracketed acronym or a legal form is attached to the phrase before it."""
+    """Split an affiliation into names and addresses, each ranked by how likely it is to be a whole institution.
+
+    A bracketed acronym or a legal form is attached to the phrase before it.
+    """
     phrases: list[Phrase] = []
     text = expand_prefixes(text.strip().rstrip("."))
     for segment in split_segments(text):
@@ -124,7 +128,7 @@ def _is_legal_form(segment: str) -> bool:
 
 @lru_cache(maxsize=100_000)
 def _parse_segment(segment: str) -> tuple[Phrase, ...]:
-    """Split one segment into phrases, and rank them."""
+    """Split the text between two punctuation marks into names and addresses, and rank each as an institution."""
     words = split_words(segment)
     start, address = split_address(words)
     if start == 0:
@@ -276,7 +280,10 @@ def _detach_address(words: tuple[Word, ...]) -> tuple[tuple[Word, ...], Address]
 
 
 def _classify(words: tuple[Word, ...]) -> tuple[Phrase, ...]:
-    """Make a ranked phrase of one name. The result is empty if the words are only particles."""
+    """Turn one name into a `Phrase` with its address, ranked by how likely it is to be a whole institution.
+
+    Return a tuple of that one phrase, or an empty tuple if the words are only particles such as "of".
+    """
     if not (all_words := _trim_particles(words)):
         return ()
     text = _norm_text(all_words)
@@ -312,7 +319,7 @@ def _brand_phrase(words: tuple[Word, ...]) -> Phrase:
 
 
 def _rank(phrase: Phrase) -> Rank:
-    """Rank a name by the types of organisation that it contains, and by whether it is generic."""
+    """Rate how likely a name is to be a whole institution, by its types of organisation and whether it is generic."""
     words, text = phrase.words, _norm_text(phrase.words)
     types = [word.norm for word in words if word.norm in PART_TYPES]
     if len(words) > MAX_NAME_WORDS * (1 if phrase.name.isascii() else 2) or (types and types[0] in UNITS - {"group"}):

@@ -35,7 +35,7 @@ class Context:
         self._addresses = _find_addresses(words, tokens)
 
     def feature_before(self, start: int, organization: Organization) -> str | None:
-        """Return the feature for the words before a span, or None if the span starts a phrase."""
+        """Classify the words before a matched name as a feature, such as `unit_before`. None if it starts a phrase."""
         first = self.tokens[start]
         if first.starts_phrase:
             return None
@@ -51,7 +51,7 @@ class Context:
         return "one_word_before" if len(before) == 1 and not word.is_generic else "word_before"
 
     def feature_after(self, start: int, end: int, organization: Organization) -> str | None:
-        """Return the feature for the words after a span, or None if the span ends a phrase."""
+        """Classify the words after a matched name as a feature, such as `place_after`. None if it ends a phrase."""
         if not (after := self._rest_of_phrase(end)):
             return None
         first, word, separator = after[0], after[0].word, after[0].separator
@@ -100,7 +100,7 @@ class Context:
         return any(token.text == "university" for token in (*self.tokens[:start], *self.tokens[end:]))
 
     def location_features(self, start: int, end: int, organization: Organization) -> list[str]:
-        """Return the features for how the addresses outside a span agree with the organisation's sites."""
+        """Compare the addresses outside a matched name with the organisation's sites, giving e.g. `["same_city"]`."""
         countries, cities, text = self._outside(start, end)
         site_countries, features = {site.country for site in organization.sites}, []
         if any(city in text for city in _city_texts(organization)):
@@ -117,6 +117,7 @@ class Context:
         return features
 
     def _rest_of_phrase(self, end: int) -> list[Token]:
+        """Return the tokens from index `end` up to the next punctuation mark."""
         return list(takewhile(lambda token: not token.starts_phrase, self.tokens[end:]))
 
     def _is_code(self, token: Token) -> bool:

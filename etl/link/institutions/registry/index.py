@@ -129,11 +129,14 @@ class NameIndex:
         self._is_present = np.zeros(len(self._vocabulary) + 1, np.float32)  # Reused by `_inexact_candidates`.
 
     def weight(self, word: str) -> float:
-        """Return a word's weight. A word that is in no name has the highest."""
+        """Return a word's inverse document frequency among the registry's names. An unknown word has the highest."""
         return self._weights.get(word, self._max_weight)
 
     def candidates(self, tokens: Sequence[Token]) -> list[Candidate]:
-        """Return all candidates in a string. An inexact or partial one must not lie inside an exact official name."""
+        """Find the registry names that spans of a string may mean: exactly, by acronym, inexactly or in part.
+
+        An inexact or partial match is left out if it lies inside an exact match of an official name.
+        """
         exact = [candidate for candidate in self._exact_candidates(tokens) if _is_delimited(candidate, tokens)]
         official_spans = {(c.start, c.end) for c in exact if c.name.form in ("display_name", "label")}
         similar = self._inexact_candidates(tokens, {id(c.name) for c in exact})

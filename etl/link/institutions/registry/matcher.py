@@ -36,7 +36,7 @@ Features = dict[str, float]
 
 @dataclass(slots=True)
 class ScoredCandidate:
-    """A candidate with its features and score."""
+    """A registry name that a span of an affiliation may mean, with its features and its log-odds score."""
 
     candidate: Candidate
     organization: Organization
@@ -47,6 +47,7 @@ class ScoredCandidate:
     features: Features = field(default_factory=dict)
 
     def overlaps(self, other: Self) -> bool:
+        """Whether the two candidates use any of the same tokens of the string."""
         return self.candidate.start < other.end and other.candidate.start < self.end
 
     def is_rival(self, other: Self) -> bool:
@@ -61,6 +62,7 @@ class ScoredCandidate:
 
     @property
     def length(self) -> int:
+        """The number of tokens in the matched span."""
         return self.candidate.end - self.candidate.start
 
 
@@ -94,7 +96,7 @@ class Matcher:
     def score_parts(
         self, text: str, country: str | None = None
     ) -> Iterator[tuple[tuple[Word, ...], list[ScoredCandidate]]]:
-        """Yield the words and the scored candidates of each part between semicolons."""
+        """Split an affiliation at semicolons, and yield each part's words and its scored matches in the registry."""
         for part in _split_parts(text):
             words = clean_words(part)[:MAX_PART_WORDS]
             context = Context(words, to_tokens(words), country)
@@ -143,7 +145,10 @@ class Matcher:
 
 
 def _span_features(candidate: Candidate, context: Context, beside: list[str]) -> Features:
-    """Describe how the span differs from the name. `beside` has the features of the words before and after it."""
+    """Return the features of how the matched words differ from the registry's name: missing, misspelt and so on.
+
+    `beside` has the features of the words before and after the match.
+    """
     name, start, end, listed = candidate.name, candidate.start, candidate.end, candidate.name.organization
     is_company, is_one_word = listed.kind == "company", len(name.words) == 1
     is_subject_after = beside in (["unit_after"], ["subject_after"]) and context.tokens[end].word.is_generic
@@ -205,7 +210,7 @@ def _exclusive_end(candidate: Candidate, tokens: Sequence[Token]) -> int:
 
 
 def _exact_rival_features(scored: ScoredCandidate, likely: list[ScoredCandidate]) -> Features:
-    """Compare a candidate with the likely rivals that match a name exactly."""
+    """Return features that flag an inexact match whose words also match another organisation's name exactly."""
     candidate = scored.candidate
     exact = [other for other in likely if scored.is_rival(other) and other.candidate.is_exact]
     has_same_start = any(other.candidate.start == candidate.start and other.length > 1 for other in exact)
@@ -216,7 +221,7 @@ def _exact_rival_features(scored: ScoredCandidate, likely: list[ScoredCandidate]
 
 
 def _rival_features(scored: ScoredCandidate, likely: list[ScoredCandidate]) -> Features:
-    """Compare a candidate with its likely rivals, and with the other organisations that the string names.
+    """Return features that compare a match with others for the same words (rivals) and elsewhere in the string.
 
     A *namesake* is a rival of the same length: another organisation with much the same name.
     """

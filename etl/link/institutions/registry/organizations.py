@@ -97,6 +97,7 @@ class Registry:
 
 
 def _to_organization(key: str, row: dict[str, Any]) -> Organization:
+    """Convert a row of `ORGANIZATIONS` to an `Organization`."""
     values = {name: row[name] for name in ("ror", "name", "kind", "status", "n_links")}
     values |= {name: tuple(row[name] or ()) for name in ("labels", "aliases", "acronyms", "parents", "successors")}
     return Organization(key, sites=tuple(Site(**site) for site in row["locations"] or ()), **values)
@@ -111,12 +112,14 @@ class RegistryFiles:
     """A digest of the registries' content."""
 
     def load(self) -> Registry:
+        """Read the files into a `Registry`, which is cached in each process."""
         return _load(self)
 
 
 @lru_cache(maxsize=1)
 @infrequent_gc()
 def _load(files: RegistryFiles) -> Registry:
+    """Read all the registries' Parquet files into one `Registry`."""
     rows = []
     for file in (file for folder in files.folders for file in sorted_glob(folder, "*.parquet")):
         with open_input(file) as content:

@@ -52,10 +52,12 @@ class Token(NamedTuple):
 
     @property
     def starts_phrase(self) -> bool:
+        """Whether it comes first in the string, or follows punctuation or a similar break."""
         return self.separator == "break"
 
     @property
     def raw(self) -> str:
+        """The word as it was written, without the punctuation around it."""
         return self.word.raw.strip(" ,;.()[]/-")
 
 
@@ -95,7 +97,7 @@ def to_tokens(words: tuple[Word, ...]) -> list[Token]:
 
 
 def phrase_spans(tokens: Sequence[Token]) -> list[tuple[int, int]]:
-    """Return the start and end of each phrase."""
+    """Return the (start, end) token indexes of each run between punctuation marks."""
     return list(pairwise([*(i for i, token in enumerate(tokens) if token.starts_phrase), len(tokens)]))
 
 
@@ -119,6 +121,7 @@ def _translate(word: str) -> str | None:
 
 @lru_cache(maxsize=50_000)
 def _has_break(raw: str) -> bool:
+    """Whether a raw word comes with punctuation or a wide space that separates two phrases."""
     return bool(_BREAK.search(raw))
 
 
