@@ -75,7 +75,7 @@ def resolve_method_name(task: str, text: str) -> str:
     if ":" in text:
         return text.strip()
     if (name := text.strip().lower().replace("_", "-")) not in METHODS[task]:
-        raise InputError(f"{task} has no method {text}: choose from {', '.join(METHODS[task])}, or give module:Class")
+        raise InputError(f"{task} has no method {text}: choose from {', '.join(METHODS[task])}, or give file.py:Class")
     return name
 
 

@@ -179,7 +179,7 @@ class AffiliationAlignment(Alignment):
     def build(self, context: BuildContext) -> TaskData:
         reason = "no source gives a raw affiliation the id of an institution with a different name"
         splits = _build_pairs(context, _AFFILIATION_ALIASES, reason)
-        return TaskData(splits, "derived: a printed string matches the institution whose id its source gave it")
+        return TaskData(splits, "derived: a raw affiliation matches the institution whose id its source gave it")
 
 
 class PaperAlignment(Alignment):

@@ -127,7 +127,7 @@ class AuthorAlignment(Alignment):
         yield "papers.json", format_papers_json(benchmark)
 
     def build(self, context: BuildContext) -> TaskData:
-        labels = "derived: an author id is the DBLP person who stands in its place on papers with the same DOI"
+        labels = "derived: an author id matches the DBLP person at its position on papers with the same DOI"
         context.step("sides", sql.in_both_pools(_sides_query))
         if not context.has_enough_held_out("sides", "key"):
             labels += "; a negative need share only the surname"
@@ -194,5 +194,5 @@ def _read_authorships(files: InputFiles, authorships: Iterable[Authorship]) -> T
     rows = list(_make_pairs(matches, files.seed))
     files.count("author ids that lack one name, a rival, or a paper on each side", len(dblp_names) - len(rows) // 2)
     used = listed_papers(rows, _PAPER_COLUMNS)
-    labels = "derived: an IEEE author id is the DBLP name in its place on a paper with the same DOI"
+    labels = "derived: an IEEE author id matches the DBLP name at its position on a paper with the same DOI"
     return TaskData({UNSPLIT: rows}, labels, {"papers": [paper for paper in papers if paper["paper_id"] in used]})

@@ -168,7 +168,7 @@ class AuthorInfluence(Task):
         context.step("histories", _HISTORIES)
         context.require_rows("histories", f"no author with a source's id has {MIN_PAPERS} papers by {cutoff}")
         splits = self.split_rows(context.rows("SELECT * FROM @histories"), SPLIT_SHARES, context.seed)
-        labels = f"derived: the citations in this graph, up to {end}, of an author by a source's id"
+        labels = f"derived: the citations in this graph up to {end}, for each author id of a source"
         return TaskData(splits, labels, metadata={"cutoff": cutoff})
 
     def read_submission(self, file: Location, rows: list[Row]) -> Submission:

@@ -149,7 +149,7 @@ class PaperInfluence(Task):
         else:
             cutoff, end = forecasts.set_forecast_years(context)
             eligible, candidates = _ALL_WORKS, _BY_CITATIONS
-            labels = f"derived: the winners are the tenth that is most cited from {cutoff + 1} to {end}"
+            labels = f"derived: the winners are the 10% of papers most cited from {cutoff + 1} to {end}"
 
         def make_groups(works: str) -> None:
             """Group the papers of the query `works` by venue and year, with their winners, and save as `@groups`."""

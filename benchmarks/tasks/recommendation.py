@@ -158,7 +158,7 @@ class PaperRecommendation(Recommendation):
                 labels += ", divided at random, since it has no column `time`"
         else:
             reads = _CITATIONS_AS_READS
-            labels = "derived: an author, by a source's id, is taken to have read what they cite"
+            labels = "derived: each author id of a source is a reader of the papers that it cites"
         context.step("reads", reads)
         context.step("edges", _READER_EDGES)
         context.require_rows("edges", f"nobody has clicked or cited {MIN_PAPERS_READ} papers of the graph")
@@ -180,7 +180,7 @@ class ReviewerRecommendation(Recommendation):
             history, labels = f"{history} UNION ALL {_AUTHORED}", "the user's review log"
         else:
             context.step("reviews", "SELECT person AS reviewer, work FROM @person_works")
-            labels = "derived: authorship stands in for reviewing, as a proxy, and bylines are hidden"
+            labels = "derived: authorship is a proxy for reviewing, and author lists are hidden"
         in_train = f"SELECT DISTINCT reviewer, work FROM ({history}) JOIN @works USING (work) WHERE split = 'train'"
         context.step("history", in_train)
         context.step("edges", _SUBMISSION_EDGES)

@@ -88,10 +88,10 @@ class PaperTopics(Task):
 
     def build(self, context: BuildContext) -> TaskData:
         context.variables |= {"min_papers": context.settings.min_papers, "topics": context.settings.topics}
-        labels = "derived: a paper's topic is its venue, as the source that places most papers names it"
+        labels = "derived: a paper's topic is its venue, according to the source that gives the most papers a venue"
         if context.views.records is None:
             context.step("work_venues", _LINKED_VENUES)
-            labels = "derived: a paper's topic is its venue as our linker has it, since the parsed dumps are gone"
+            labels = "derived: a paper's topic is its venue in the graph, because the parsed dumps were removed"
         context.step("examples", _EXAMPLES)
         splits = context.splits("SELECT * FROM @examples")
         topics = Counter(topic for rows in splits.values() for topic in rows["topic"].to_pylist())

@@ -45,7 +45,7 @@ def register(commands: Commands) -> None:
     for parser in (exporting, scoring, running):
         parser.add_argument("folder", metavar="SET", help=SET_HELP)
     scoring.add_argument("file", metavar="FILE", help="the predictions, in the task's official format")
-    running.add_argument("method", metavar="METHOD", help="a name from `oag bench list`, or your own module:Class")
+    running.add_argument("method", metavar="METHOD", help="a name from `oag bench list`, or your own file.py:Class")
     text = "a lake, a model's folder or a Hugging Face model"
     options.add_setting_alias(running, "--encoder", "encoder", "MODEL", text)
     running.add_argument("--submission", metavar="FILE", help="also write the predictions, in the official format")

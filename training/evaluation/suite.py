@@ -137,4 +137,4 @@ def leakage_warnings(models: Sequence[NamedModel], lake: Lake, snapshot: str) ->
             is_from_lake = manifest in finished_models(lake) or manifest.get("shards") in shard_manifests
             source = (manifest.get("shards") or {}).get("snapshot")
             if not is_from_lake or source not in lineage or manifest.get("settings", {}).get("start"):
-                yield f"{name} is not known to have been trained on this lake alone, so it may have seen these papers."
+                yield f"Cannot confirm that {name} was trained on this lake alone. It may have seen these papers."

@@ -95,9 +95,9 @@ class EntityGenerator:
         for tokens, name in usable:
             self._names.setdefault(tokens, name)
         if not self._names:
-            raise InputError(f"none of the vocabulary's {len(names):,} names has one of the lengths asked for")
+            raise InputError(f"none of the vocabulary's {len(names):,} names has a length within --lengths")
         if skipped := len(names) - len(usable):
-            info(f"  {skipped:,} of the vocabulary's {len(names):,} names are skipped, because of their lengths")
+            info(f"  {skipped:,} of the vocabulary's {len(names):,} names are skipped, as outside --lengths")
         self._lengths = sorted(set(map(len, self._names)))
         return KnownNames(self._names)
 

@@ -33,7 +33,7 @@ class VectorIndex:
         if not manifest or not manifest.get("finished"):
             raise InputError(f"{embeddings} has no finished vectors: run `oag model embed --out {embeddings}`")
         if manifest["model"] != predictor.fingerprint:
-            raise InputError(f"{embeddings} contains the vectors of another model")
+            raise InputError(f"{embeddings} contains the vectors of another model: use that model, or embed again")
         if manifest["snapshot"] != snapshot_identity(snapshot):
             name = manifest["snapshot"]["name"]
             raise InputError(f"{embeddings} is from another snapshot, {name}: choose that snapshot, or embed again")

@@ -18,7 +18,7 @@ from oag.graph.lake.locations import Location
 FAMILY = "Name disambiguation"
 LabelledNames = dict[str, dict[str, list[Id]]]
 """For each name, the papers of each person who has that name."""
-LABELS = "derived: the people are those whom DBLP numbers or keeps a record of, or who have an ORCID"
+LABELS = "derived: people are identified by a DBLP number, a DBLP person record or an ORCID"
 NO_NAMESAKES = "neither DBLP nor ORCID identifies two people with the same name"
 _PAPER_FILES = (r"(?:train_)?pub\.json", r"pid_to_info_all\.json")
 _SHORT_NAME_KEY = "IF(surname = name_key, name_key, concat(left(name_key, 1), '_', surname))"  # w_wang

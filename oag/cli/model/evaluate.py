@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from oag.training.evaluation.suite import Report
 
 TITLES = {
-    "zero-shot": "Zero-shot inference (the paper's Table 2)",
-    "supervised": "Supervised classification, Hit@1 (the paper's Table 4)",
-    "names": "Name disambiguation, macro-averaged over names (the paper's Table 5)",
-    "links": "Link prediction with HGT (the paper's Table 7)",
-    "nlp": "NLP tasks (the paper's Table 6)",
+    "zero-shot": "Zero-shot inference (Table 2 of the OAG-BERT paper)",
+    "supervised": "Supervised classification, Hit@1 (Table 4 of the OAG-BERT paper)",
+    "names": "Name disambiguation, macro-averaged over names (Table 5 of the OAG-BERT paper)",
+    "links": "Link prediction with HGT (Table 7 of the OAG-BERT paper)",
+    "nlp": "NLP tasks (Table 6 of the OAG-BERT paper)",
 }
 KINDS = ("field", "venue", "affiliation")
 COLUMNS = ("evaluation", "task", "setting", "model", "metric", "value", "spread", "note")
@@ -32,7 +32,7 @@ PAPER_CAVEAT = (
 
 
 def register(actions: Commands) -> None:
-    text = "run the paper's experiments on the snapshot's holdout papers and on NLP sets"
+    text = "run the OAG-BERT paper's experiments on the snapshot's held-out papers and on NLP datasets"
     parser = add_command(actions, "evaluate", run, text)
     text = f"any of {', '.join(TITLES)} (default: all)"
     parser.add_argument("evaluations", nargs="*", type=_parse_evaluation, metavar="EVALUATION", help=text)
@@ -41,7 +41,7 @@ def register(actions: Commands) -> None:
     parser.add_argument("--control", action="append", default=[], metavar="MODEL", help=text)
     text = "run only the tasks about this kind of entity; may repeat"
     parser.add_argument("--kind", action="append", choices=KINDS, type=str.lower, help=text)
-    text = "an NLP set's folder, or a folder of them; may repeat. Write KIND=DIR if its task is detected wrongly"
+    text = "an NLP dataset's folder, or a folder of them; may repeat. To state its task, write TASK=DIR"
     parser.add_argument("--nlp", action="append", default=[], metavar="DIR", help=text)
     text = "test papers of each class (default: 100, or fewer where the snapshot is small)"
     parser.add_argument("--per-class", type=int, metavar="N", help=text)
@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> None:
     # By default run every evaluation, or only `nlp` if there are NLP sets and no lake.
     names = list(dict.fromkeys(args.evaluations or (TITLES if args.lake or not args.nlp else ["nlp"])))
     if ("nlp" in args.evaluations and not args.nlp) or (args.nlp and "nlp" not in names):
-        raise InputError("the evaluation nlp and the flag --nlp DIR go together")
+        raise InputError("the evaluation nlp needs --nlp DIR, and no other evaluation uses that flag")
     snapshot = inputs.open_snapshot(args) if names != ["nlp"] else None
     check_range("--seeds", args.seeds, 1, 100)
     check_range("--graph-papers", args.graph_papers, 1, 200_000)

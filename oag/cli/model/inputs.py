@@ -83,7 +83,7 @@ def model_path(args: Namespace) -> str:
 def open_snapshot(args: Namespace) -> Snapshot:
     """Return the published snapshot that `--lake` and `--snapshot` name."""
     if not args.lake:
-        raise InputError("this needs a snapshot: name its lake with --lake")
+        raise InputError("this command needs a snapshot: name its lake with --lake")
     return Lake.at(args.lake).published(args.snapshot)
 
 

@@ -163,7 +163,7 @@ def test_vectors_of_another_lake_are_refused(small_model, embedded, tmp_path):
         ("disambiguate --name=Nobody", "no author list"),
         ("predict --title=A", "contains no classifier"),
         ("finetune --out=a", "--input"),
-        ("evaluate nlp", "go together"),
+        ("evaluate nlp", "needs --nlp DIR"),
         ("evaluate --control={lake}/gone", "no such folder"),
     ],
 )
