@@ -6,7 +6,7 @@ a cannot-link constraint in two ways:
 - A *veto* is a rule about a pair of items, such as "their titles have different part numbers".
 - A *mark* is a (label, value) on one item, such as ("they have different ORCIDs", the ORCID). Two clusters stay apart
   if both have marks with the same label, but share no value for it. `oag explain` shows the label as the reason, up to
-  any `|`. The text after a `|` makes separate labels of one reason, as in "both sign one paper|PAPER".
+  any `|`. The text after a `|` makes separate labels of one reason, as in "they are coauthors of one paper|PAPER".
 """
 
 from abc import ABC, abstractmethod

@@ -34,12 +34,12 @@ def pending_in_snapshot(folder: Location, takedowns: Sequence[Correction]) -> li
 
 def pending_in_parsed(folder: Location, takedowns: Sequence[Correction]) -> list[Correction]:
     """Return the takedowns that the parsed dump in `folder` was not purged of."""
-    return pending_takedowns(_purge_record(folder).get("takedowns", {}), takedowns)
+    return pending_takedowns(_read_purge_record(folder).get("takedowns", {}), takedowns)
 
 
 def purged_counts(folder: Location) -> Json:
     """Return the `records` and `mentions` that were purged from a parsed dump, by source."""
-    return dict(_purge_record(folder).get("counts", {}))
+    return dict(_read_purge_record(folder).get("counts", {}))
 
 
 def invalidate_if_restored(folder: Location, corrections: Sequence[Correction]) -> None:
@@ -47,7 +47,7 @@ def invalidate_if_restored(folder: Location, corrections: Sequence[Correction]) 
 
     That is so if a purged takedown is no longer in force, or if a new `different` line narrows it.
     """
-    purged, removals = _purge_record(folder).get("takedowns", {}), removals_of(corrections)
+    purged, removals = _read_purge_record(folder).get("takedowns", {}), removals_of(corrections)
     distinguished = [
         (line.kind, side) for line in corrections if line.new and line.action == "different" for side in line.sides
     ]
@@ -56,7 +56,7 @@ def invalidate_if_restored(folder: Location, corrections: Sequence[Correction]) 
         (folder / MANIFEST).unlink()
 
 
-def _purge_record(folder: Location) -> Json:
+def _read_purge_record(folder: Location) -> Json:
     """Return what the folder's manifest says about earlier purges, or an empty dict."""
     return dict((read_manifest(folder / MANIFEST) or {}).get(PURGED, {}))
 

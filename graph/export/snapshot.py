@@ -12,7 +12,7 @@ from oag.graph.export.flat import write_csv, write_parquet
 from oag.graph.export.folder import export_folder
 from oag.graph.export.oag_lines import write_oag
 from oag.graph.export.selection import Selection, select_papers, selection_sql
-from oag.graph.export.subgraph import keep_all, keep_chosen
+from oag.graph.export.subgraph import create_full_views, create_subset_tables
 from oag.graph.lake.layout import MANIFEST, Json, Snapshot, write_manifest
 from oag.graph.schema.entities import CORE_TABLES
 from oag.progress import step
@@ -34,9 +34,9 @@ def export_snapshot(snapshot: Snapshot, selection: Selection, format_name: str, 
             if by_flag := selection_sql(db, selection):
                 select_papers(db, by_flag)
                 with step("extracting the subset"):
-                    keep_chosen(db)
+                    create_subset_tables(db)
             else:
-                keep_all(db)
+                create_full_views(db)
             manifest = {
                 "format": FORMAT,
                 "export": format_name,

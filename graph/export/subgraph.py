@@ -42,7 +42,7 @@ _STEPS = {
 }
 """Intermediate tables, in order. The table `ids_TABLE` has the ids to keep of an entity table.
 
-These steps select the papers and authors, and count their citations and papers within the subset. `keep_chosen` adds a
+These steps select the papers and authors, and count their citations and papers within the subset. `create_subset_tables` adds a
 step for every other kind of entity.
 """
 _ENTITY_IDS = " UNION ALL ".join(f"FROM ids_{name}" for name in TABLE_OF.values())
@@ -57,13 +57,13 @@ _SPECIAL_QUERIES = {
 """The queries for the tables whose kept rows do not follow from their declared foreign keys alone."""
 
 
-def keep_all(db: duckdb.DuckDBPyConnection) -> None:
+def create_full_views(db: duckdb.DuckDBPyConnection) -> None:
     """Select the whole snapshot for export, by creating a view `kept_TABLE` of every row of each table."""
     for name in TABLES:
         db.execute(f"CREATE VIEW kept_{name} AS FROM {name}")
 
 
-def keep_chosen(db: duckdb.DuckDBPyConnection) -> None:
+def create_subset_tables(db: duckdb.DuckDBPyConnection) -> None:
     """Select a subgraph for export, by creating a table `kept_TABLE` for each table of the snapshot.
 
     It has the papers in the table `chosen`, the entities that they refer to, and the rows that link only those.

@@ -153,4 +153,5 @@ def _score_models(run: Run, folders: list[Location]) -> Json:
 
 def summarise_sets(result: Json) -> str:
     """Describe the benchmarks stage's result in one line: the sets, and the number of tasks skipped."""
-    return f"{len(result['sets'])} sets ({', '.join(result['sets'])}); {len(result['unsupported'])} tasks skipped"
+    sets, skipped = result["sets"], len(result["unsupported"])
+    return f"{len(sets)} set{'s' * (len(sets) != 1)} ({', '.join(sets)}); {skipped} task{'s' * (skipped != 1)} skipped"

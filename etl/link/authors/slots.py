@@ -17,7 +17,7 @@ from oag.graph.schema.tables import HOMONYM_NUMBER, INT, LONG, TEXT
 
 SUFFIXES = {"Sr": "[Ss]n?r", "Jr": "[Jj]n?r|J[uú]nior|Filho|II|2nd", "III": "III|3rd", "IV": "IV"}
 """A pattern for the spellings of each suffix that distinguishes a parent from a child."""
-SAME_PAPER_VETO = "both sign one paper"
+SAME_PAPER_VETO = "they are coauthors of one paper"
 MENTION = pa.struct([("record", LONG), ("position", INT)])
 SOURCE_ID = pa.struct([("source", TEXT), ("id", TEXT), ("is_person", pa.bool_())])
 SLOT = pa.schema(

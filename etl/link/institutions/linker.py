@@ -60,10 +60,10 @@ class AffiliationLinker(Linker):
         is_respelling = np.any([names[feature] for feature in SPELLING_FEATURES], axis=0)
         ids_of_one_source = pairs.compare("source")[0] & ~pairs.either(pairs.row_flags("is_address"))
         vetoes = {
-            "their names shorten alike but differ in full": same_outline & ~is_similar,
+            "their full names differ, though their abbreviations agree": same_outline & ~is_similar,
             # Many sources give one name several ids, so two ids prove nothing unless their names differ too.
             "one source lists both under different names": ids_of_one_source & ~is_respelling,
-            "they are namesakes in different places": _are_far_apart(items, left, right),
+            "they have the same name in different places": _are_far_apart(items, left, right),
         }
         same_organization = features["same_ror"] | pairs.compare("organization")[0]
         return PairComparison(features, {reason: applies & ~same_organization for reason, applies in vetoes.items()})

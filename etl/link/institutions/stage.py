@@ -106,11 +106,11 @@ def _store_readings(
         strings = both.sql(f"FROM strings ANTI JOIN {valid} USING (string)")
     for stale in sorted_glob(folder, "readings-*"):
         remove_tree(stale)
-    new = map_rows(strings, partial(_read_batch, files, corrected), READING)
+    new = map_rows(strings, partial(_parse_affiliations, files, corrected), READING)
     return checkpoint(sum(reused, new), folder / name, compression="zstd")
 
 
-def _read_batch(files: RegistryFiles, corrected: frozenset[str], strings: list[Row]) -> list[Row]:
+def _parse_affiliations(files: RegistryFiles, corrected: frozenset[str], strings: list[Row]) -> list[Row]:
     """Parse a batch of distinct affiliations, and return a `READING` row for each institution that each names."""
     matcher = matcher_for(files.load()) if files.folders else None
     with infrequent_gc():

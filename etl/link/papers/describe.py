@@ -153,7 +153,7 @@ def _pipeline_columns(records: pa.RecordBatch, item: Columns) -> Columns:
     surnames = pc.binary_join(pc.list_slice(item["surnames"], 0, 3), " ")
     order = columns.slice_ascii(item["title"], 0, 60), year, surnames, records["first_page"]
     curated = np.flatnonzero(columns.to_mask(pc.is_in(source, pa.array(DUPLICATE_FREE_SOURCES))))
-    mark_labels = columns.concat_texts(source.take(curated), " lists both, and holds no duplicates")
+    mark_labels = columns.concat_texts(source.take(curated), " lists both, and has no duplicates")
     marks = pa.StructArray.from_arrays([mark_labels, source_id.take(curated)], fields=list(MARK))
     return {
         "members": columns.build_lists(np.arange(size), columns.concat_texts(source, ":", source_id), size),

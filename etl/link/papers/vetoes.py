@@ -48,10 +48,10 @@ def _title_vetoes(pairs: Pairs, titles: TitleComparison, features: Features, sam
     has_extra_word = in_one_clean_origin & (features["words_added"] > 0) & ~titles.truncated
     has_other_word = features["one_word_replaced"] | (features["words_swapped"] > 0)
     return {
-        "their titles bear different numbers": (titles.numbers_differ() | titles.releases_differ()) & unexcused,
+        "their titles have different numbers": (titles.numbers_differ() | titles.releases_differ()) & unexcused,
         "their subtitles differ": titles.subtitles_differ() & unexcused,
         "each title has a word that the other lacks": has_other_word & unexcused & ~may_be_retitled,
-        "one source lists both, and one title has a word more": has_extra_word & unexcused,
+        "one source lists both, and one title has an extra word": has_extra_word & unexcused,
         "they have no author in common": features["no_author_shared"] & ~titles.match,
     }
 

@@ -53,9 +53,9 @@ class VenueLinker(Linker):
         unrelated = ~proven & (pairs.count_shared("peers") == 0)
         vetoes = {
             "they are different series of one journal": grounds["other_series"] & ~same_issn,
-            "their names shorten alike but differ in full": grounds["other_ending"] & ~proven,
+            "their full names differ, though their abbreviations agree": grounds["other_ending"] & ~proven,
             "one name has `and` where the other has a preposition": grounds["other_connector"] & ~proven,
-            "they continue one title differently": grounds["other_subtitle"] & unrelated,
+            "they have different subtitles": grounds["other_subtitle"] & unrelated,
             "one acronym stands for both names": grounds["other_expansion"] & unrelated,
         }
         return PairComparison(features, vetoes)

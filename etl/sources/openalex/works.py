@@ -68,7 +68,7 @@ def parse_work(work: JsonObject, include_xpac: bool = False) -> Entry:
     arxiv_id = identifiers.find_arxiv_id(links)
     mag_id, date = numeric.parse_integer(ids.get("mag")), dates.parse_date(work.get("publication_date"))
     kind, concepts = _kind(work, location, source), as_objects(work.get("concepts"))
-    kind = "preprint" if arxiv_id and kind == "article" and not _is_published(source) else kind
+    kind = "preprint" if arxiv_id and kind == "article" and not _is_journal_or_conference(source) else kind
     topics = as_objects(work.get("topics"))
     references = (short_id(cited, "W") for cited in as_list(work.get("referenced_works")))
     title = clean_text(work.get("title")) or clean_text(work.get("display_name"))
@@ -191,7 +191,7 @@ def _abstract(index: object) -> str | None:
     return numeric.parse_inverted_index(index if is_wrapped else {"InvertedIndex": index})
 
 
-def _is_published(source: JsonObject) -> bool:
+def _is_journal_or_conference(source: JsonObject) -> bool:
     """Return whether an OpenAlex source is a journal or a conference, as opposed to a repository or other host."""
     return clean_scalar(source.get("type")) in ("journal", "conference")
 

@@ -88,7 +88,7 @@ def _generator_from_args(args: argparse.Namespace) -> "EntityGenerator":
     from oag.training.inference.snapshots import entity_ids
 
     decoding = _decoding_options(args)
-    names = list(entity_ids(inputs.open_snapshot(args), decoding.kind)) if args.graph_vocabulary else None
+    names = list(entity_ids(inputs.snapshot_from_args(args), decoding.kind)) if args.graph_vocabulary else None
     predictor = load_predictor(inputs.model_path(args))
     return EntityGenerator(predictor, decoding, args.lengths, args.beam_width, args.top, names)
 

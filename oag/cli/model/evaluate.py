@@ -73,7 +73,7 @@ def run(args: argparse.Namespace) -> None:
     names = list(dict.fromkeys(args.evaluations or (TITLES if args.lake or not args.nlp else ["nlp"])))
     if ("nlp" in args.evaluations and not args.nlp) or (args.nlp and "nlp" not in names):
         raise InputError("the evaluation nlp needs --nlp DIR, and no other evaluation uses that flag")
-    snapshot = inputs.open_snapshot(args) if names != ["nlp"] else None
+    snapshot = inputs.snapshot_from_args(args) if names != ["nlp"] else None
     check_range("--seeds", args.seeds, 1, 100)
     check_range("--graph-papers", args.graph_papers, 1, 200_000)
     check_range("--per-class", 2 if args.per_class is None else args.per_class, 2, 1000)

@@ -80,7 +80,7 @@ def model_path(args: Namespace) -> str:
     return str(args.model or args.lake)
 
 
-def open_snapshot(args: Namespace) -> Snapshot:
+def snapshot_from_args(args: Namespace) -> Snapshot:
     """Return the published snapshot that `--lake` and `--snapshot` name."""
     if not args.lake:
         raise InputError("this command needs a snapshot: name its lake with --lake")
@@ -138,7 +138,7 @@ def _open_papers(args: Namespace, label: str | None, limit: int | None) -> Paper
         return read_file(locate(args.input), label)
     if source == "typed":
         return [_paper_from_flags(args)]
-    return snapshot_papers(open_snapshot(args), args.where, args.paper, limit)
+    return snapshot_papers(snapshot_from_args(args), args.where, args.paper, limit)
 
 
 def _paper_from_flags(args: Namespace) -> Json:

@@ -112,7 +112,7 @@ def _print_search_results(args: argparse.Namespace, find: Search, columns: Seque
     """Search the vectors in `--embeddings` for each input paper, and print these columns of the hits."""
     from oag.training.inference.neighbours import VectorIndex
 
-    snapshot = inputs.open_snapshot(args)
+    snapshot = inputs.snapshot_from_args(args)
     if not inputs.selects_papers(args):
         raise InputError("say which papers: type one with --title, or give --input, --paper or --where")
     papers = inputs.read_papers(args)
@@ -151,7 +151,7 @@ def _best_threshold(args: argparse.Namespace, without: Sequence[str]) -> float:
     if not args.lake:
         raise InputError("the best cosine depends on the model: give --threshold, or a --lake to choose one on")
     try:
-        with open_holdout(inputs.open_snapshot(args)) as db:
+        with open_holdout(inputs.snapshot_from_args(args)) as db:
             valid, _ = draw_namesakes(db)
     except SkipTask as reason:
         raise InputError(f"give --threshold, since none can be chosen here: {reason}") from None
@@ -168,7 +168,7 @@ def run_disambiguate(args: argparse.Namespace) -> None:
     if inputs.selects_papers(args) == (args.name is not None):
         raise InputError("give either --name with --lake, or the papers under the name with --input")
     if args.name is not None:
-        papers = find_papers_by_author(inputs.open_snapshot(args), args.name)
+        papers = find_papers_by_author(inputs.snapshot_from_args(args), args.name)
     else:  # Read one paper more than the limit, so that too long a list is refused and not silently cut.
         papers = list(islice(inputs.read_papers(args, limit=MAX_PAPERS), MAX_PAPERS + 1))
     without = HIDDEN_PARTS if args.without is None else inputs.hidden_parts(args)

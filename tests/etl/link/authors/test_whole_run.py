@@ -153,7 +153,10 @@ def test_an_author_who_is_listed_twice_has_one_position(lake):
 
 def test_co_authors_stay_apart_though_their_names_are_variants(lake, people):
     assert people("both orders#1", "both orders#2") == 2
-    assert "both sign one paper" in cli("explain", "--lake", lake, "aminer:both orders#1", "aminer:both orders#2").out
+    assert (
+        "they are coauthors of one paper"
+        in cli("explain", "--lake", lake, "aminer:both orders#1", "aminer:both orders#2").out
+    )
 
 
 def test_null_null_is_dropped(lake):
