@@ -42,8 +42,8 @@ _STEPS = {
 }
 """Intermediate tables, in order. The table `ids_TABLE` has the ids to keep of an entity table.
 
-These steps select the papers and authors, and count their citations and papers within the subset. `create_subset_tables` adds a
-step for every other kind of entity.
+These steps select the papers and authors, and count their citations and papers within the subset.
+`create_subset_tables` adds a step for every other kind of entity.
 """
 _ENTITY_IDS = " UNION ALL ".join(f"FROM ids_{name}" for name in TABLE_OF.values())
 _SPECIAL_QUERIES = {
