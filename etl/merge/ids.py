@@ -167,6 +167,9 @@ def _next_claims(claimants: Stored, entities: Flow, targets: Flow) -> Flow:
 
     A present member holds its cluster's id, and keeps a `former` claim to each of its old ids that now redirects there.
     An absent member keeps its claims, with `held` changed to `last`.
+
+    `claimants` joins the members to their old claims, `entities` gives each cluster's id, and `targets` maps each
+    inherited id to the live one.
     """
     is_present = f"cluster IS NOT NULL AND standing IS DISTINCT FROM '{WITHDRAWN}'"
     present = claimants.drop("weight", "split").where(is_present)

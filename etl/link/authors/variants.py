@@ -88,7 +88,10 @@ def _add_variant_keys(names: pa.Table) -> pa.Table:
 
 
 def _find_variants(keyed: pa.Table) -> pa.Table:
-    """Find the more common variants of each name, and return (spelling, the variant's `main_key`, its `uses`).
+    """Pair each name with its more common variants, such as Bill with William.
+
+    `keyed` has a row for each name and each of its `variant_keys`, and names that share a key are compared. The result
+    has the rarer name's `spelling`, and the blocking key (`main_key`) and `uses` of the more common one.
 
     A key by an initial pairs two names only if they are in different blocks, and one of them starts with an initial.
     """

@@ -14,6 +14,9 @@ _ITEM_COLUMNS = ("is_preprint", "notice", "year", "kind", "series", "title_key",
 def paper_clusters(linked: LinkResult) -> Flow:
     """Return each record with its paper and family, as `PAPER_CLUSTERS`.
 
+    The linker's `id` is ingest's key `record`, and its `cluster` becomes `paper`. `paper` and `family` are temporary
+    keys: the merge stage assigns the stable `paper_id` and `family_id`.
+
     A preprint joins the family of at most one published paper, so the only published papers that share a family are
     the updates of a review. Papers that a correction calls different are never related.
     """
@@ -59,6 +62,7 @@ def paper_clusters(linked: LinkResult) -> Flow:
 def _related_papers(by_paper: Flow, pairs: Flow) -> Flow:
     """Return each of the vetoed `pairs` of records, with summaries `a` and `b` of the two records' papers.
 
+    These records match, but were kept apart because one is a preprint or an erratum. So their papers are related.
     A pair is left out if a `different` line of the corrections separates its papers.
     """
     summaries = by_paper.sql("""
