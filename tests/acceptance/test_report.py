@@ -16,7 +16,7 @@ from tests.quality.test_stage import rewrite
 
 pytestmark = pytest.mark.acceptance
 MARKUP = '</td><script>document.title="run"</script><img src=x onerror=alert(1)><b>bold</b> & co'
-SECTIONS = ["Where", "Overlap", "Papers by year", "Fill", "Link", "Changes", "Time", "Gates", "Clusters"]
+SECTIONS = ["Record", "Overlap", "Papers", "Fill", "Institutions", "Link", "Changes", "Time", "Gates", "Clusters"]
 
 
 def rendered(file, profile):
@@ -48,4 +48,4 @@ def test_the_report_stands_alone_and_markup_stays_text(upgraded, tmp_path, verdi
     assert "CONSOLE" not in shown.stderr
     sections = re.split("<h2[^>]*>", page)[1:]
     assert [section[: len(name)] for section, name in zip(sections, SECTIONS, strict=True)] == SECTIONS
-    assert all('<rect class="c0"' in section for section in sections[:7])
+    assert all('<rect class="c0"' in section for section in sections[:8])
