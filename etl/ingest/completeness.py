@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from oag.etl.ingest.file_names import data_suffixes, is_named_as_data, stem
-from oag.etl.ingest.manifests import checksum_faults, manifest_faults
+from oag.etl.ingest.manifests import checksum_faults, manifest_faults, without_empty_exports
 from oag.etl.ingest.numbered_parts import missing_parts
 from oag.etl.ingest.truncation import is_truncated
 from oag.etl.io.files import DumpFile
@@ -48,6 +48,7 @@ def faults_in_files(source: str, files: Sequence[DumpFile], ignored: Sequence[Du
 
     Only uncompressed files are checked here for a truncated end.
     """
+    ignored = without_empty_exports(ignored)
     gaps = dict.fromkeys([*missing_parts(source, [*files, *ignored]), *_empty_data_files(source, files, ignored)])
     causes = {
         "parts": [f"missing {gap}" for gap in gaps],

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
@@ -89,6 +90,17 @@ def _shortfall(listed: ListedFile, file: DumpFile | None, records: int | None) -
     if records is not None and records < listed.records:
         return f"has {records:,} of its {listed.records:,} records"
     return None
+
+
+def without_empty_exports(ignored: Sequence[DumpFile]) -> list[DumpFile]:
+    """Drop the files that are meant to be empty: those for which the manifest of `oag export` lists no lines."""
+    empty = set()
+    for manifest in (file for file in ignored if file.path.name == "manifest.json" and '"export"' in file.head()):
+        with suppress(ValueError, TypeError, LookupError, AttributeError):  # It is some other program's manifest.
+            content = json.loads(_read_text(manifest))
+            if content["export"] == "oag":
+                empty |= {manifest.path.parent / name for name, lines in content["files"].items() if not lines}
+    return [file for file in ignored if file.path not in empty]
 
 
 def checksum_faults(source: str, files: Sequence[DumpFile], ignored: Sequence[DumpFile]) -> Iterator[str]:

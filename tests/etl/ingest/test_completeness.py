@@ -163,6 +163,15 @@ def test_another_file_of_a_like_name_is_not_the_unpacked_one(tmp_path, source, r
     assert causes(source, tmp_path) == []
 
 
+def test_a_file_that_an_export_left_empty_is_not_missing(tmp_path):
+    write(tmp_path, "aminer", "oag_papers_0.txt")
+    lines = {"oag_papers_0.txt": 1, "oag_authors_0.txt": 0, "venue_linking_pairs.txt": 0, "oag_venues.txt": 3}
+    (tmp_path / "manifest.json").write_text(json.dumps({"format": 1, "export": "oag", "files": lines}))
+    for name in list(lines)[1:]:
+        (tmp_path / name).touch()
+    assert causes("aminer", tmp_path) == ["missing oag_venues.txt (it is empty)"]
+
+
 def test_an_empty_file_that_is_named_as_the_data_is_missing(tmp_path):
     write(tmp_path, "aminer", "a.jsonl c.txt.gz")
     for name in ("b.jsonl", "c.txt", "notes.txt", "run.log", "part-00001-c0ffee.jsonl", "mag_venues.txt"):
