@@ -20,10 +20,10 @@ from oag.graph.spark import BYTES_PER_PARTITION, PARTITIONS_KEY
 
 LOOKUP_BYTES = 128 * 2**20
 """The largest table that is handed to every task."""
-HEAPS = 16
-"""For each partition, so that their sizes even out."""
+SALTS = 16
+"""The number of salt values for each partition, so that the partitions have similar sizes."""
 LEEWAY = 3
-"""A meeting keeps the partitions of a stored flow if their number is within this factor of the one it would choose."""
+"""A cogroup keeps the partitions of a stored flow if their number is within this factor of the one it would choose."""
 OBJECTS_WATCHED = 4_000
 Tables = dict[str, pa.Table]
 Names = str | Sequence[str]
@@ -91,20 +91,24 @@ class Flow:
         return replace(found, rows=self.rows, size=self.size + self.rows * other.size // max(1, other.rows))
 
     def broadcast_join(self, other: "Flow", on: str, outer: bool = False) -> "Flow":
-        """As `joined`, where a null or a few values of `on` may be in most rows, which must differ in some number."""
+        """Join like `joined`, but safely when most rows have a null or one of a few values in `on`.
+
+        A small `other` is sent to every task. With a large one, this flow's rows are spread by a hash of their integer
+        columns, so the rows must differ in at least one of those.
+        """
         if other.size <= LOOKUP_BYTES:
             return self.map(partial(join_tables, right=other.collect(), on=on, outer=outer))
-        # The rows are dealt into heaps whatever their value, and each heap sends for what it needs.
+        # Salt the rows, so that a frequent key cannot overload a task. Each salt fetches only the matches it needs.
         numbers = ", ".join(f'"{one.name}"' for one in self.schema if pa.types.is_integer(one.type))
-        heaped = self.with_columns(_heap=f"key_of(row({numbers})) % {HEAPS * partitions_for(self.spark, self.size)}")
+        salted = self.with_columns(_salt=f"key_of(row({numbers})) % {SALTS * partitions_for(self.spark, self.size)}")
         wanted = (
-            heaped.select("_heap", on)
-            .repartition("_heap")
+            salted.select("_salt", on)
+            .repartition("_salt")
             .sql(f'SELECT DISTINCT * FROM piece WHERE "{on}" IS NOT NULL')
         )
-        met = cogroup("_heap", left=heaped, right=wanted.joined(other, on))
-        return met.map(
-            lambda left, right: join_tables(left.drop_columns("_heap"), right.drop_columns("_heap"), on, outer)
+        grouped = cogroup("_salt", left=salted, right=wanted.joined(other, on))
+        return grouped.map(
+            lambda left, right: join_tables(left.drop_columns("_salt"), right.drop_columns("_salt"), on, outer)
         )
 
     def collect(self) -> pa.Table:
