@@ -11,7 +11,7 @@ from oag.benchmarks.task import Task
 from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import Location
 from oag.graph.spark import run_concurrently
-from oag.progress import info
+from oag.progress import format_count, info
 
 
 def build_sets(tasks: Sequence[Task], views: SnapshotViews, folder: Location, recipe: str) -> dict[str, Json | str]:
@@ -47,7 +47,7 @@ def build_set(task: Task, context: BuildContext, folder: Location, recipe: str =
     data, seed = task.build(context), context.seed
     if not len(data.splits["test"]):
         count = sum(map(len, data.splits.values()))
-        raise Unsupported(f"it gives only {count:,} row{'s' * (count != 1)}, and none falls in the test split")
+        raise Unsupported(f"it gives only {format_count(count, 'row')}, and none falls in the test split")
     splits = {split: task.make_split_table(rows, seed) for split, rows in data.splits.items()}
     manifest = {"task": task.name, "origin": "built", "snapshot": context.views.snapshot.name, "seed": seed}
     manifest |= {"recipe": recipe, "labels": data.labels, "version": BUILDER_VERSION, "split": "test"}

@@ -12,7 +12,7 @@ from oag.graph.lake.models import finished_models, model_for_snapshot, trained_o
 from oag.pipeline.parsed import parsed_dumps
 from oag.pipeline.runs import Run
 from oag.pipeline.versions import BENCHMARK_CODE, code_version, digest
-from oag.progress import info, step
+from oag.progress import format_count, info, step
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -154,4 +154,4 @@ def _score_models(run: Run, folders: list[Location]) -> Json:
 def summarise_sets(result: Json) -> str:
     """Describe the benchmarks stage's result in one line: the sets, and the number of tasks skipped."""
     sets, skipped = result["sets"], len(result["unsupported"])
-    return f"{len(sets)} set{'s' * (len(sets) != 1)} ({', '.join(sets)}); {skipped} task{'s' * (skipped != 1)} skipped"
+    return f"{format_count(len(sets), 'set')} ({', '.join(sets)}); {format_count(skipped, 'task')} skipped"
