@@ -10,7 +10,7 @@ from oag.benchmarks.sets import BUILDER_VERSION, format_counts, remove_set, writ
 from oag.benchmarks.task import Task
 from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import Location
-from oag.graph.spark import run_concurrently
+from oag.graph.spark.concurrency import run_concurrently
 from oag.progress import format_count, info
 
 

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from oag.etl.kernels.arrays import Array, factorize
 from oag.etl.kernels.columns import concat_texts, flatten_lists, index_in_run, to_mask
 from oag.etl.records import ORCID, POSITION_BITS
+from oag.graph.arrow_sql import collect_list, columns_of, join_tables, query, sort_table, with_columns, xxh64
 from oag.graph.flows.flow import Flow, cogroup
-from oag.graph.flows.sql import collect_list, columns_of, join_tables, query, sort_table, with_columns, xxh64
 
 BYLINE_COLUMNS = ("record", "source", "source_id", "authors")
 _SHORT_NAME_HASH = r"""

@@ -1,12 +1,14 @@
 """The schemas into which every source's papers and fields of study are read."""
 
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import pyarrow as pa
 
-from oag.graph.flows.flow import Flow
 from oag.graph.schema.declaration import Column, Table
 from oag.graph.schema.tables import INT, LONG, SOURCE, SOURCE_ID, TEXT
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
 
 RECORD_BITS = 47
 POSITION_BITS = 16
@@ -104,4 +106,5 @@ SOURCE_FIELDS = Table(
 class Records(Protocol):
     """Access to the rows of `RECORDS` that reads only the selected columns."""
 
-    def select(self, *columns: str) -> Flow: ...
+    def select(self, *columns: str) -> "DataFrame":
+        """Read these columns. `authors.name` reads one field of a nested column, and keeps the nesting."""

@@ -18,6 +18,8 @@ class SparkSettings:
     """The JVM heap of the driver and of each executor. Python needs about 1.5 GiB more for each core."""
     partitions: int = 0
     """The minimum number of shuffle partitions. 0 chooses it from the data's size. It does not affect results."""
+    single_task_edges: int = 10_000_000
+    """Connected components and PageRank run in one task, which is faster, for a graph of up to this many edges."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"local(-cluster)?(\[.+\])?|yarn|(spark|k8s)://.+", self.master):

@@ -16,7 +16,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     from oag.graph.settings import SparkSettings
-    from oag.graph.spark import start_spark
+    from oag.graph.spark.session import start_spark
 
     return start_spark(SparkSettings(master="local[2]", memory="3g"), tmp_path_factory.mktemp("spark"), input_bytes=0)
 

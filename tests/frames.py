@@ -1,16 +1,17 @@
-"""Literal rows as Spark frames, as flows and as Parquet. Columns and struct fields that a row leaves out are null."""
+"""Literal rows as Spark frames and as Parquet. Columns and struct fields that a row leaves out are null."""
 
-import numpy as np
+from contextlib import contextmanager
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from oag.graph.flows.files import checkpoint
-from oag.graph.flows.flow import flow_of
-from oag.graph.spark import spark_schema
+from oag.graph.spark.files import write_parquet
+from oag.graph.spark.schemas import to_frame
+from oag.graph.spark.sizing import SINGLE_TASK_EDGES_KEY
 
 
 def frame(spark, table, rows):
-    return spark.createDataFrame(pa.Table.from_pylist(list(rows), table.arrow), spark_schema(table.arrow))
+    return to_frame(spark, pa.Table.from_pylist(list(rows), table.arrow))
 
 
 def write_rows(folder, table, rows):
@@ -23,9 +24,20 @@ def read_rows(folder):
 
 
 def stored(spark, table, folder):
-    """Store an Arrow table as a flow of three files."""
-    return checkpoint(flow_of(spark, table).routed(lambda piece: np.arange(len(piece)) % 3, 3), folder)
+    """Store an Arrow table in three files, and return it as a frame."""
+    return write_parquet(to_frame(spark, table).repartition(3), folder)
 
 
-def tuples(flow):
-    return [tuple(row.values()) for row in flow.collect().to_pylist()]
+def tuples(rows):
+    return [tuple(row.values()) for row in rows.toArrow().to_pylist()]
+
+
+@contextmanager
+def single_task_edges(spark, limit):
+    """Change `spark.single_task_edges` in the running session."""
+    before = spark.conf.get(SINGLE_TASK_EDGES_KEY)
+    spark.conf.set(SINGLE_TASK_EDGES_KEY, limit)
+    try:
+        yield
+    finally:
+        spark.conf.set(SINGLE_TASK_EDGES_KEY, before)

@@ -20,7 +20,7 @@ from oag.etl.link.rows import Row
 from oag.etl.link.venues.items import ITEM, build_item
 from oag.etl.link.venues.linker import VenueLinker
 from oag.etl.normalize.folding import fold
-from oag.graph.flows.sql import collect_list, join_tables, query
+from oag.graph.arrow_sql import collect_list, join_tables, query
 from oag.graph.lake.layout import Json
 from tools import local
 from tools.affiliations import read_gzipped_csv

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oag.etl.kernels.arrays import Array, pairs_within_groups, rebatch_by_group
+from oag.etl.kernels.arrays import Array, pairs_within_groups
 from oag.etl.kernels.columns import flatten_lists
 from oag.etl.link.linker import Linker
+from oag.graph.spark.kernels import ROWS_PER_BATCH, rebatch_by_group
 
 
 def local_blocks(linker: Linker, items: pa.Table) -> list[pa.Table]:
@@ -31,7 +32,8 @@ def local_blocks(linker: Linker, items: pa.Table) -> list[pa.Table]:
     numbers, item_rows = np.array(memberships, np.int64).reshape(-1, 2).T
     table = items.drop_columns(["keys", "members"]).take(item_rows)
     table = table.append_column("block", [numbers]).append_column("row", [item_rows])
-    return list(rebatch_by_group(table.to_batches(), "block"))
+    batches = (table.slice(start, ROWS_PER_BATCH) for start in range(0, len(table), ROWS_PER_BATCH))
+    return list(rebatch_by_group(batches, ["block"]))
 
 
 def candidate_pairs(linker: Linker, items: pa.Table) -> tuple[Array, Array]:

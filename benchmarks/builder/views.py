@@ -19,7 +19,7 @@ from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location, open_input, sorted_glob
 from oag.graph.schema.tables import TABLES
 from oag.graph.settings import BenchmarkSettings
-from oag.graph.spark import checkpoint_frame, count_rows, read_frame, spark_glob
+from oag.graph.spark.files import count_rows, read_table, spark_glob, write_parquet
 
 NO_RECORDS = "it needs the snapshot's parsed dumps, which have been removed"
 
@@ -70,7 +70,7 @@ class SnapshotViews:
             repeats = checkpoint(repeating_families(self.spark, self.snapshot), self.new_folder())
             return self._register(as_frame(repeats))
         if name != "records":
-            return self._register(read_frame(self.spark, TABLES[name], folder := self.snapshot.table(name)), folder)
+            return self._register(read_table(self.spark, TABLES[name], folder := self.snapshot.table(name)), folder)
         if self.records is None:
             raise MissingInput(NO_RECORDS)
         return self._register(self.records)
@@ -81,7 +81,7 @@ class SnapshotViews:
 
     def checkpoint(self, frame: DataFrame) -> str:
         """Compute a DataFrame into scratch files, and return a view of them."""
-        return self._register(checkpoint_frame(frame, folder := self.new_folder()), folder)
+        return self._register(write_parquet(frame, folder := self.new_folder()), folder)
 
     def parquet_view(self, folder: Location) -> str:
         """Return a view of the Parquet files in a folder."""
@@ -99,7 +99,7 @@ class SnapshotViews:
 
     def collect(self, frame: DataFrame) -> pa.Table:
         """Bring a DataFrame to the driver, by way of scratch files."""
-        checkpoint_frame(frame, folder := self.new_folder())
+        write_parquet(frame, folder := self.new_folder())
         tables = []
         for file in sorted_glob(folder, "*.parquet"):
             with open_input(file) as content:

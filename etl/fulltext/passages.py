@@ -19,7 +19,8 @@ from oag.graph.lake.locations import Location, relative_name
 from oag.graph.schema.tables import AUTHORS, AUTHORSHIPS, PAPERS, PASSAGE
 from oag.graph.settings import ShardSettings
 from oag.graph.shards.ego_networks import ROW_GROUP_BYTES
-from oag.graph.spark import checkpoint_frame, read_frame, spark_schema, spark_uri, write_frame
+from oag.graph.spark.files import read_table, spark_uri, write_parquet, write_table
+from oag.graph.spark.schemas import spark_schema
 
 OUTCOMES_PATH = "_text/files"
 FILES_PER_TASK = 200
@@ -51,13 +52,13 @@ def read_texts(spark: SparkSession, path: Location, snapshot: Snapshot, scratch:
     A damaged archive, or a path with no readable text at all, is an `InputError`.
     """
     root = path if path.is_dir() else path.parent
-    texts = checkpoint_frame(_read_files(spark, root, list_text_files(path)), scratch / "texts")
+    texts = write_parquet(_read_files(spark, root, list_text_files(path)), scratch / "texts")
     if broken := texts.where(F.col("outcome") == BAD_ARCHIVE).first():
         raise unreadable_error(root / broken.file, broken.title)  # `title` has the error message.
-    papers, authorships, authors = (read_frame(spark, table, snapshot.table(table.name)) for table in _SNAPSHOT_TABLES)
-    matched = checkpoint_frame(candidate_papers(texts, papers), scratch / "candidates")
+    papers, authorships, authors = (read_table(spark, table, snapshot.table(table.name)) for table in _SNAPSHOT_TABLES)
+    matched = write_parquet(candidate_papers(texts, papers), scratch / "candidates")
     with_authors = matched.join(author_names(matched, authorships, authors), "paper_id", "left")
-    outcomes = checkpoint_frame(match_outcomes(texts, with_authors), scratch / "outcomes")
+    outcomes = write_parquet(match_outcomes(texts, with_authors), scratch / "outcomes")
     counts = dict(map(tuple, outcomes.groupBy("outcome").count().orderBy("outcome").collect()))
     if not counts.keys() & {USED, HELD_OUT, UNKNOWN, AMBIGUOUS}:
         listing = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items()) or "it is empty"
@@ -79,7 +80,7 @@ def write_passages(texts: MatchedTexts, folder: Location, settings: ShardSetting
     shuffled = rows.repartition(n_shards, shuffle_key).sortWithinPartitions(shuffle_key)
     outcomes.coalesce(1).write.mode("overwrite").parquet(spark_uri(folder / OUTCOMES_PATH))
     digest = used.agg(F.bit_xor(F.xxhash64("file", "digest", "title", "authors"))).collect()[0][0]
-    written = write_frame(shuffled, PASSAGE, folder / PASSAGES, ROW_GROUP_BYTES)
+    written = write_table(shuffled, PASSAGE, folder / PASSAGES, ROW_GROUP_BYTES)
     return {"passages": written, "files": counts, "digest": digest}
 
 

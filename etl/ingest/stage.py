@@ -19,14 +19,15 @@ from oag.etl.sources.catalogue import SOURCES
 from oag.etl.sources.common.entries import ENDS_IN_MID_RECORD, ENTRY_NAMES, PAPER_NAMES, UNREADABLE
 from oag.etl.sources.common.parser import ENTRIES, EarlierDump, Parser
 from oag.etl.sources.common.settings import MIN_ENTRIES_FOR_SHARE, IngestSettings
+from oag.graph.arrow_sql import query
 from oag.graph.duckdb.connection import sql_literal
 from oag.graph.flows.files import Stored, checkpoint, write
 from oag.graph.flows.flow import Flow, flow_of
-from oag.graph.flows.sql import query
 from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import OUTCOMES, REJECTS
-from oag.graph.spark import count_rows, run_concurrently
+from oag.graph.spark.concurrency import run_concurrently
+from oag.graph.spark.files import count_rows
 
 # A record's key consists of a hash of its source id, the number of its source, and its rank among ids with that hash.
 SOURCE_BITS = 5

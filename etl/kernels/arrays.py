@@ -3,7 +3,7 @@
 Pairs are passed as two aligned arrays of row numbers, `left` and `right`.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,23 +16,6 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 Array = NDArray[Any]
-ROWS_PER_BATCH = 10_000
-
-
-def rebatch_by_group(batches: Iterable[pa.RecordBatch], column: str) -> Iterator[pa.Table]:
-    """Regroup batches that are sorted by `column` into tables of about `ROWS_PER_BATCH` rows, splitting no group."""
-    pending: list[pa.RecordBatch] = []
-    for batch in batches:
-        for start in range(0, batch.num_rows, ROWS_PER_BATCH):
-            chunk = batch.slice(start, ROWS_PER_BATCH)
-            groups = chunk[column].to_numpy()
-            last_group_start = int(np.argmax(groups == groups[-1]))
-            if last_group_start:
-                yield pa.Table.from_batches([*pending, chunk.slice(0, last_group_start)]).combine_chunks()
-                pending = []
-            pending.append(chunk.slice(last_group_start))
-    if pending:
-        yield pa.Table.from_batches(pending).combine_chunks()
 
 
 def pairs_within_groups(groups: Array, max_distance: int | None = None) -> tuple[Array, Array]:

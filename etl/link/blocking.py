@@ -1,26 +1,26 @@
 """Blocking: group the items that share a blocking key into blocks of bounded size, within which pairs are compared."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from oag.etl.kernels.arrays import component_labels, pairs_within_groups
-from oag.etl.kernels.columns import hash_rows, index_in_run, is_run_start
+from oag.etl.kernels.columns import hash_rows, is_run_start
 from oag.etl.link.linker import Linker
-from oag.etl.link.rows import map_groups, map_local_groups
-from oag.graph.flows.files import Stored, checkpoint
-from oag.graph.flows.flow import Flow
-from oag.graph.flows.sql import sort_table
 from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import LONG
+from oag.graph.spark.files import checkpoint
+from oag.graph.spark.kernels import map_groups
 
-BLOCK_MEMBER = pa.schema([("block", LONG), ("id", LONG), ("oversized", LONG)])
-"""An item in a block. `oversized` is null unless the block is too large. It is then the size, and `block` the key."""
+BLOCK_MEMBER = pa.schema([("block", LONG), ("id", LONG)])
 
 
-def build_blocks(linker: Linker, items: Flow, scratch: Location) -> tuple[Stored, Json]:
+def build_blocks(linker: Linker, items: DataFrame, scratch: Location) -> tuple[DataFrame, Json]:
     """Return a row (block, id) for each item of each block, and the counts of what is left uncompared.
 
     A block above the linker's maximum size is sorted by `order` and cut into windows that overlap by half, so the
@@ -28,65 +28,65 @@ def build_blocks(linker: Linker, items: Flow, scratch: Location) -> tuple[Stored
     therefore make one block, however many keys they share. `pipeline.link` adds the `content` column.
     """
     columns, strip_size = ["id", "content", *linker.prefilter_columns], linker.window_size // 2
-    keyed = items.select(*columns, "keys").sql("SELECT * EXCLUDE (keys), unnest(keys) AS key FROM piece")
-    by_key = map_groups(keyed, "key", "id", partial(_assign_blocks, linker, "key"), BLOCK_MEMBER)
-    assigned = checkpoint(by_key.sql("SELECT DISTINCT * FROM piece"), scratch / "blocks")
-    oversized = assigned.sql("SELECT block AS key, id, oversized FROM piece WHERE oversized IS NOT NULL")
-    counts = _count_uncompared(oversized, strip_size)
-    members = assigned.where("oversized IS NULL")
+    keyed = items.select(*columns, "order", F.explode(F.array_distinct("keys")).alias("key"))
+    sizes = keyed.groupBy("key").agg(F.count("*").alias("size"))
+    oversized = checkpoint(sizes.where(f"size > {linker.max_block_size}"), scratch / "oversized")
+    counts = _count_uncompared(oversized.groupBy("size").count().collect(), strip_size)
+
+    groups = keyed.select(*columns, "key", F.col("key").alias("group"))
     if counts["capped_blocks"]:
-        with_order = oversized.joined(items.select(*columns, "order"), "id")
-        windows = with_order.repartition("key").map(partial(_cut_windows, strip_size))
-        members += map_local_groups(windows, "window", "id", partial(_assign_blocks, linker, "window"), BLOCK_MEMBER)
-    distinct = members.select("block", "id").repartition("id").sql("SELECT DISTINCT * FROM piece")
-    return checkpoint(distinct, scratch / "placed"), counts
+        windows = _cut_windows(keyed.join(oversized, "key"), strip_size, scratch)
+        groups = groups.join(oversized, "key", "left_anti").unionByName(windows.select(groups.columns))
+    members = map_groups(groups, "group", partial(_assign_blocks, linker), BLOCK_MEMBER)
+    return checkpoint(members.distinct(), scratch / "blocks"), counts
 
 
-def _assign_blocks(linker: Linker, group_column: str, rows: pa.Table) -> pa.Table:
-    """Turn each group of rows into a block, as `BLOCK_MEMBER`. The rows are sorted by `group_column` and `id`.
+def _assign_blocks(linker: Linker, rows: pa.Table) -> pa.Table:
+    """Turn each `group` of rows into a block, as `BLOCK_MEMBER`. The rows are sorted by group.
 
     If the linker has a prefilter, a group is split into the connected components of the pairs that pass it. An item
     that is left alone gets no block.
     """
-    group, ids = rows[group_column].to_numpy(), rows["id"].to_numpy()
-    is_distinct = is_run_start(group) | is_run_start(ids)  # An item may list the same key twice.
-    group_number = np.cumsum(is_run_start(group)) - 1
-    size = np.bincount(group_number, is_distinct).astype(int)[group_number]
-    is_oversized = is_distinct & (size > linker.max_block_size)
-    compared = np.flatnonzero(is_distinct & (size > 1) & ~is_oversized)
-    block = group_number[compared]
+    block = np.cumsum(is_run_start(rows["group"].to_numpy())) - 1
     if linker.prefilter_columns:
         left, right = pairs_within_groups(block)
-        passes = linker.prefilter(rows, compared[left], compared[right])
-        block = component_labels(len(compared), left[passes], right[passes])
+        passes = linker.prefilter(rows, left, right)
+        block = component_labels(len(rows), left[passes], right[passes])
     block_ids = np.zeros(len(rows), np.int64)
-    np.add.at(block_ids, block, hash_rows(rows["content"].to_numpy()[compared]))
-    has_partner = np.bincount(block, minlength=1)[block] > 1
-    regular = [block_ids[block[has_partner]], ids[compared[has_partner]], pa.nulls(has_partner.sum(), LONG)]
-    oversized = [group[is_oversized], ids[is_oversized], size[is_oversized]]
-    return pa.concat_tables([pa.table(regular, BLOCK_MEMBER), pa.table(oversized, BLOCK_MEMBER)])
+    np.add.at(block_ids, block, hash_rows(rows["content"].to_numpy()))
+    has_partner = np.bincount(block)[block] > 1
+    return pa.table([block_ids[block[has_partner]], rows["id"].to_numpy()[has_partner]], BLOCK_MEMBER)
 
 
-def _cut_windows(strip_size: int, oversized: pa.Table) -> pa.Table:
-    """Cut oversized blocks into overlapping windows. Return each row once for each `window` that it lies in.
+def _cut_windows(rows: DataFrame, strip_size: int, scratch: Location) -> DataFrame:
+    """Cut oversized blocks into overlapping windows. Return each row once for each window (`group`) that it lies in.
 
     A sorted block is cut into strips of `strip_size` items, and window n consists of strips n and n + 1.
     """
-    rows = sort_table(oversized, "key", "order", "id").drop_columns("order")
-    key = rows["key"].to_numpy()
-    strip = index_in_run(key) // strip_size
-    last_window = np.maximum((rows["oversized"].to_numpy() - 1) // strip_size - 1, 0)
-    first_window, second_window = np.maximum(strip - 1, 0), np.minimum(strip, last_window)
-    in_two = np.flatnonzero(first_window != second_window)
-    repeated, window = np.append(np.arange(len(rows)), in_two), np.append(first_window, second_window[in_two])
-    return rows.take(repeated).append_column("window", [hash_rows(key[repeated], window)])
+    strip, last_window = f"index DIV {strip_size}", f"greatest((size - 1) DIV {strip_size} - 1, 0)"
+    windows = F.expr(f"explode(array_distinct(array(greatest({strip} - 1, 0), least({strip}, {last_window}))))")
+    numbered = _index_within_key(rows, scratch)
+    return numbered.withColumn("window", windows).withColumn("group", F.xxhash64("key", "window"))
 
 
-def _count_uncompared(oversized: Flow, strip_size: int) -> Json:
-    """Count the oversized blocks and the pairs that their windows miss. A pair counts once for each key it shares."""
-    # The rows of one key were written together, but may be read by different tasks.
-    keys = oversized.sql("SELECT DISTINCT key, oversized FROM piece").repartition("key")
-    sizes = keys.sql("SELECT oversized, count(DISTINCT key) AS n FROM piece GROUP BY ALL").totals("oversized")
+def _index_within_key(rows: DataFrame, scratch: Location) -> DataFrame:
+    """Add each row's `index` among the rows of its `key`, by `order` and `id`, without giving a key to one task.
+
+    Spark divides the sorted rows into ranges. A row's index is that within its range, plus the sizes of those before.
+    """
+    ranges = rows.repartitionByRange("key", "order", "id").withColumn("range", F.spark_partition_id())
+    ranges = checkpoint(ranges, scratch / "ranges")
+    sizes = ranges.groupBy("key", "range").count()
+    starts = sizes.selectExpr("key", "range", "sum(count) OVER (PARTITION BY key ORDER BY range) - count AS start")
+    index = "start + row_number() OVER (PARTITION BY key, range ORDER BY `order`, id) - 1"
+    return ranges.join(starts, ["key", "range"]).withColumn("index", F.expr(index))
+
+
+def _count_uncompared(sizes: Sequence[tuple[int, ...]], strip_size: int) -> Json:
+    """Count the oversized blocks and the pairs that their windows miss. A pair counts once for each key it shares.
+
+    `sizes` has each size of an oversized block, with the number of such blocks.
+    """
 
     def missed_pairs(size: int) -> int:
         """Count the pairs whose items are in neither the same strip nor adjacent strips."""

@@ -43,16 +43,6 @@ def list_marks(items: pa.Table) -> list[Marks]:
     return [list(islice(marks, size)) for size in list_lengths(items["marks"]).tolist()]
 
 
-def is_small_clique(items: pa.Table) -> Array:
-    """Return whether each row's `component` is small and has a link between every two items.
-
-    All its pairs were checked for vetoes when they were scored, so clustering needs only the items' marks.
-    """
-    component = factorize(items["component"])
-    size, links = np.bincount(component), np.bincount(component, list_lengths(items["links"]))
-    return np.asarray(((size <= MAX_FULLY_CHECKED) & (2 * links == size * (size - 1)))[component])
-
-
 def cluster_components(linker: Linker, items: pa.Table) -> pa.Table:
     """Split connected components into clusters. Return each item's cluster, and the decision on each of its links.
 

@@ -1,45 +1,75 @@
-"""Find the connected components of a graph on Spark.
+"""Find the connected components of a graph on Spark, and split those that are too large to cluster in one task.
 
 The graph is shrunk by local contraction (Łącki, Mirrokni and Włodarczyk, 2018) until its edges fit in one task,
 which finishes it with SciPy. No id is generated on the way, so the result does not depend on the partitions.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from oag.etl.kernels.arrays import component_labels, index_edges
-from oag.graph.flows.files import checkpoint
-from oag.graph.flows.flow import Flow
+from oag.etl.link.linker import MUST_LINK_SCORE, RULE_SCORE
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import LONG
+from oag.graph.spark.files import checkpoint
+from oag.graph.spark.kernels import map_in_one_task
+from oag.graph.spark.sizing import fits_one_task
 
-MAX_EDGES_PER_TASK = 10_000_000
+MAX_COMPONENT_ITEMS = 250_000
+"""One task clusters a whole component in memory. This many papers with their links take about 1 GB."""
+MIN_SCORES = (2, 4, 8, 16, RULE_SCORE, MUST_LINK_SCORE)
+"""A component that is too large loses its links below the first of these scores, and then the next, until it fits."""
 COMPONENT = pa.schema([("id", LONG), ("component", LONG)])
 
 
-def find_components(edges: Flow, scratch: Location, max_edges: int = MAX_EDGES_PER_TASK) -> Flow:
+def bounded_components(
+    links: DataFrame, scratch: Location, min_scores: Sequence[float] = MIN_SCORES
+) -> tuple[DataFrame, DataFrame, int]:
+    """Find components of at most `MAX_COMPONENT_ITEMS` items, by dropping the weakest `links` of any larger one.
+
+    Return a `COMPONENT` row for each item that is still linked, the links that remain, and the number dropped.
+    """
+    link_count = links.count()
+    nodes = find_components(links, link_count, scratch / "contraction")
+    if link_count < MAX_COMPONENT_ITEMS or not min_scores:
+        return nodes, links, 0
+    nodes = checkpoint(nodes, scratch / "nodes")
+    large = checkpoint(nodes.groupBy("component").count().where(f"count > {MAX_COMPONENT_ITEMS}"), scratch / "large")
+    if large.isEmpty():
+        return nodes, links, 0
+    in_large = nodes.join(large, "component", "left_semi").select(F.col("id").alias("left"))
+    inside = checkpoint(links.join(in_large, "left", "left_semi"), scratch / "inside")
+    is_strong = F.col("score") >= min_scores[0]
+    split_nodes, kept, dropped = bounded_components(inside.where(is_strong), scratch / "strong", min_scores[1:])
+    return (
+        nodes.join(large, "component", "left_anti").unionByName(split_nodes),
+        links.join(in_large, "left", "left_anti").unionByName(kept),
+        dropped + inside.where(~is_strong).count(),
+    )
+
+
+def find_components(edges: DataFrame, edge_count: int, scratch: Location) -> DataFrame:
     """Return a `COMPONENT` row for each node of `edges` (left, right). A component is identified by one of its ids."""
-    if edges.rows <= max_edges:
-        return edges.select("left", "right").in_one_task().map(_local_components, COMPONENT)
+    edges = edges.select("left", "right")
+    if fits_one_task(edges.sparkSession, edge_count):
+        return map_in_one_task(edges, _local_components, COMPONENT)
     # Each node picks a leader: the node with the lowest hash among itself and its neighbours.
-    candidates = edges.sql("""
-        SELECT unnest(["left", "left", "right", "right"]) AS id, unnest(["left", "right", "left", "right"]) AS leader
-        FROM piece
-    """)
-    pick_leader = f"SELECT id, arg_min(leader, hash(leader, {edges.rows})) AS leader FROM piece GROUP BY id"
-    leaders = checkpoint(candidates.sql(pick_leader).repartition("id").sql(pick_leader), scratch / "leaders")
+    ends = "explode(array(left, right))"
+    candidates = edges.selectExpr("left", "right", f"{ends} AS id").selectExpr("id", f"{ends} AS leader")
+    lowest = F.min_by("leader", F.xxhash64("leader", F.lit(edge_count))).alias("leader")
+    leaders = checkpoint(candidates.groupBy("id").agg(lowest), scratch / "leaders")
     # Replace both ends of each edge by their leaders, and solve the smaller graph.
-    for side, other in (("left", "right"), ("right", "left")):
-        with_leader = edges.sql(f'SELECT "{side}" AS id, "{other}" FROM piece').joined(leaders, "id")
-        edges = with_leader.sql(f'SELECT leader AS "{side}", "{other}" FROM piece')
-    ordered = edges.sql("""
-        SELECT least("left", "right") AS "left", greatest("left", "right") AS "right" FROM piece
-        WHERE piece."left" != piece."right"
-    """)
-    contracted = checkpoint(ordered.repartition("left", "right").sql("SELECT DISTINCT * FROM piece"), scratch / "edges")
-    solved = find_components(contracted, scratch / "next", max_edges).sql("SELECT id AS leader, component FROM piece")
-    nodes = leaders.joined(solved, "leader", outer=True)
-    return nodes.sql("SELECT id, coalesce(component, leader) AS component FROM piece")
+    for side in ("left", "right"):
+        with_leader = edges.join(leaders.withColumnRenamed("id", side), side)
+        edges = with_leader.drop(side).withColumnRenamed("leader", side)
+    ordered = edges.where("left != right").selectExpr("least(left, right) AS left", "greatest(left, right) AS right")
+    contracted = checkpoint(ordered.distinct(), scratch / "edges")
+    solved = find_components(contracted, contracted.count(), scratch / "next").withColumnRenamed("id", "leader")
+    return leaders.join(solved, "leader", "left").selectExpr("id", "coalesce(component, leader) AS component")
 
 
 def _local_components(edges: pa.Table) -> pa.Table:

@@ -10,14 +10,15 @@ line's `action`, its `number` in the list and its `line` in the file, and the `s
 from collections.abc import Sequence
 
 import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from oag.etl.corrections.lines import PAIR_ACTIONS, Correction, Side, problem_at, raise_problems
 from oag.etl.link.linker import MUST_LINK_SCORE
 from oag.etl.normalize.folding import fold
-from oag.graph.flows.files import Stored, checkpoint, scan
-from oag.graph.flows.flow import Flow
-from oag.graph.flows.sql import collect_list
 from oag.graph.lake.locations import Location
+from oag.graph.spark.files import checkpoint, read_parquet, write_parquet
+from oag.graph.spark.schemas import to_frame
 from oag.progress import info
 
 CANNOT_LINK_LABEL = "of the corrections|"
@@ -29,15 +30,17 @@ def member_name(side: Side) -> str:
     return str(side) if side.text is None else f"text:{fold(side.text)}"
 
 
-def link_groups(rows: Flow, group: str, score: float) -> Flow:
+def link_groups(rows: DataFrame, group: str, score: float) -> DataFrame:
     """Return links, as `LINK`, that join all rows with the same `group`: one from each `id` to the group's lowest."""
-    return rows.repartition(group).sql(f"""
-        SELECT id AS "left", min(id) OVER (PARTITION BY {group}) AS "right", {score} AS score, NULL::TEXT AS veto
-        FROM piece
-    """)
+    lowest = rows.groupBy(group).agg(F.min("id").alias("right"))
+    return rows.join(lowest, group).selectExpr(
+        "id AS left", "right", f"double({score}) AS score", "string(NULL) AS veto"
+    )
 
 
-def apply_constraints(items: Flow, corrections: Sequence[Correction], scratch: Location) -> tuple[Flow, Flow | None]:
+def apply_constraints(
+    items: DataFrame, corrections: Sequence[Correction], scratch: Location
+) -> tuple[DataFrame, DataFrame | None]:
     """Turn corrections into constraints. Return the items, and the must-links of the `same` lines or None.
 
     Each `different` line adds to its items' `marks` a label with one value for each side, which keeps them apart.
@@ -52,21 +55,19 @@ def apply_constraints(items: Flow, corrections: Sequence[Correction], scratch: L
         for side_name, side in (("left", line.left), ("right", line.right))
         if side is not None
     ]
-    matching = "FROM (SELECT id, unnest(members) AS member FROM piece) JOIN sides USING (member)"
-    named = items.select("id", "members").sql(matching, sides=pa.Table.from_pylist(sides))
-    named = checkpoint(named, scratch / "named")
+    members = items.select("id", F.explode("members").alias("member"))
+    named = members.join(to_frame(items.sparkSession, pa.Table.from_pylist(sides)), "member")
+    named = write_parquet(named, scratch / "named")
     _check_sides(lines, named)
 
-    cannot_links = named.sql(f"""
-        SELECT id, 'line ' || line || ' {CANNOT_LINK_LABEL}' || number AS label, side AS value FROM piece
-        WHERE action = 'different'
-    """)
-    marks = cannot_links.repartition("id").map(lambda piece: collect_list(piece, "id", "new_marks", "label", "value"))
-    marked = items.broadcast_join(marks, "id", outer=True).with_columns(marks="list_concat(marks, new_marks)")
-    return marked.drop("new_marks"), link_groups(named.where("action = 'same'"), "number", MUST_LINK_SCORE)
+    mark = f"named_struct('label', concat('line ', line, ' {CANNOT_LINK_LABEL}', number), 'value', side)"
+    marks = named.where("action = 'different'").groupBy("id").agg(F.expr(f"sort_array(collect_set({mark})) AS added"))
+    all_marks = F.expr("flatten(array_compact(array(marks, added)))")
+    marked = items.join(marks, "id", "left").withColumn("marks", all_marks).select(items.columns)
+    return marked, link_groups(named.where("action = 'same'"), "number", MUST_LINK_SCORE)
 
 
-def check_cannot_links(corrections: Sequence[Correction], clustered: Stored, scratch: Location) -> None:
+def check_cannot_links(corrections: Sequence[Correction], clustered: DataFrame, scratch: Location) -> None:
     """Check after clustering that `same` lines have not joined the two sides of a `different` line.
 
     That can happen when the lines name the same items in different ways. `scratch` is that of `apply_constraints`.
@@ -74,24 +75,21 @@ def check_cannot_links(corrections: Sequence[Correction], clustered: Stored, scr
     lines = [line for line in corrections if line.action in PAIR_ACTIONS]
     if len({line.action for line in lines}) < 2:
         return
-    named = scan(clustered.spark, None, scratch / "named").joined(clustered.select("id", "cluster"), "id")
+    named = read_parquet(clustered.sparkSession, scratch / "named").join(clustered.select("id", "cluster"), "id")
     message = "{0.left} and {0.right} are different, but `same` lines join them under other names"
     problems = {number: message.format(lines[number]) for number in _violated_lines(named, "cluster")}
     _report(lines, problems, strict=any(line.new for line in lines))
 
 
-def _violated_lines(named: Flow, column: str) -> list[int]:
+def _violated_lines(named: DataFrame, column: str) -> list[int]:
     """Return the indexes of the `different` corrections whose two sides have the same `column`: `id` or `cluster`."""
-    violated = named.repartition("number").sql(f"""
-        SELECT DISTINCT number FROM piece WHERE action = 'different'
-        GROUP BY number, {column} HAVING count(DISTINCT side) > 1
-    """)
-    return list(violated.collect()["number"].to_pylist())
+    groups = named.where("action = 'different'").groupBy("number", column).agg(F.count_distinct("side").alias("sides"))
+    return sorted(row.number for row in groups.where("sides > 1").select("number").distinct().collect())
 
 
-def _check_sides(lines: Sequence[Correction], named: Flow) -> None:
+def _check_sides(lines: Sequence[Correction], named: DataFrame) -> None:
     """Report the corrections that name nothing in the data, and the `different` ones that name one item twice."""
-    members = set(named.sql("SELECT DISTINCT member FROM piece").collect()["member"].to_pylist())
+    members = {row.member for row in named.select("member").distinct().collect()}
     problems = {
         number: f"no {line.kind} matches {side}"
         for number, line in enumerate(lines)

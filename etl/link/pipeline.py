@@ -4,55 +4,55 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 
-import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import ArrayType
 
 from oag.etl.corrections.lines import Correction
 from oag.etl.link.blocking import build_blocks
-from oag.etl.link.clustering import CLUSTERED, cluster_components, is_small_clique
-from oag.etl.link.components import find_components
+from oag.etl.link.clustering import CLUSTERED, cluster_components
+from oag.etl.link.components import bounded_components
 from oag.etl.link.constraints import apply_constraints, check_cannot_links
 from oag.etl.link.linker import LINK, Linker
 from oag.etl.link.reuse import ParentResults
-from oag.etl.link.rows import map_groups, map_local_groups
-from oag.graph.flows.files import Stored, checkpoint
-from oag.graph.flows.flow import Flow, cogroup
-from oag.graph.flows.sql import collect_list, join_tables
 from oag.graph.lake.layout import MANIFEST, Json, write_manifest
 from oag.graph.lake.locations import Location
+from oag.graph.spark.files import count_rows, write_parquet
+from oag.graph.spark.groups import union_all
+from oag.graph.spark.kernels import map_groups
 
 NOT_COMPARED = ("keys", "members", "label", "order", "content")
 """The columns of an item that no feature reads."""
-PARQUET_OPTIONS = {"compression": "zstd", "write_statistics": ["id"]}
 
 
 @dataclass(frozen=True)
 class LinkResult:
     """The result of linking one kind of item."""
 
-    items: Stored
+    items: DataFrame
     """The items, with the marks that corrections added."""
-    blocks: Stored
+    blocks: DataFrame
     """A row (block, id) for each item of each block."""
-    links: Stored
+    links: DataFrame
     """Every link, vetoed or not, as `LINK`."""
-    clustered: Stored
+    clustered: DataFrame
     """The items that have a link without a veto, as `CLUSTERED`."""
     counts: Json
     """The numbers of items, links and blocks, for the manifest."""
 
-    def with_clusters(self, *columns: str) -> Flow:
+    def with_clusters(self, *columns: str) -> DataFrame:
         """Return every item's `id`, `columns` and `cluster`. An item with no link is a cluster by itself."""
-        items = self.items.select("id", *columns).joined(self.clustered.select("id", "cluster"), "id", outer=True)
-        return items.with_columns(cluster="coalesce(cluster, id)")
+        items = self.items.select("id", *columns).join(self.clustered.select("id", "cluster"), "id", "left")
+        return items.withColumn("cluster", F.coalesce("cluster", "id"))
 
 
 def link(
     linker: Linker,
-    items: Flow,
+    items: DataFrame,
     folder: Location,
     scratch: Location,
     corrections: Sequence[Correction] = (),
-    rule_links: Callable[[Stored], Flow] | None = None,
+    rule_links: Callable[[DataFrame], DataFrame] | None = None,
     reuse: ParentResults | None = None,
 ) -> LinkResult:
     """Cluster `items`, and write them, their links and the clustering's decisions to `folder`.
@@ -62,73 +62,60 @@ def link(
     """
     corrections = [line for line in corrections if line.kind == linker.kind]
     items, must_links = apply_constraints(items, corrections, scratch)
-    columns = [name for name in items.schema.names if name not in (*NOT_COMPARED, *linker.carried_columns)]
+    columns = [name for name in items.columns if name not in (*NOT_COMPARED, *linker.carried_columns)]
     # With reuse, `content` is a hash of all that is compared, so a block's id changes whenever its scores might.
-    content = f"key_of(row({', '.join(columns)}))" if reuse else "id"
-    items = checkpoint(items.with_columns(content=content), folder / "items", **PARQUET_OPTIONS)
+    content = _hash_columns(items, columns) if reuse else F.col("id")
+    items = write_parquet(items.withColumn("content", content), folder / "items")
     compared_columns = items.select(*columns)
 
     blocks, counts = build_blocks(linker, items, scratch)
-    blocks_to_score: Flow = blocks
-    known_links = [links for links in (must_links, rule_links and rule_links(items)) if links]
+    blocks_to_score = blocks
+    known_links = [links for links in (must_links, rule_links and rule_links(items)) if links is not None]
     if reuse:
         blocks_to_score, reused_links, reuse_counts = reuse.split_blocks(blocks, folder, corrections)
         known_links, counts = known_links + reused_links, counts | reuse_counts
-    all_links = sum(known_links, _score_blocks(linker, blocks_to_score, compared_columns))
-    links = checkpoint(_deduplicate_links(all_links), folder / "links", **PARQUET_OPTIONS)
+    all_links = union_all([_score_blocks(linker, blocks_to_score, compared_columns), *known_links])
+    links = write_parquet(_deduplicate_links(all_links), folder / "links")
 
-    clustered = checkpoint(_cluster(linker, links, compared_columns, scratch), folder / "resolved", **PARQUET_OPTIONS)
+    nodes, edges, dropped_links = bounded_components(links.where("veto IS NULL"), scratch / "components")
+    clustered = write_parquet(_cluster(linker, nodes, edges, compared_columns), folder / "resolved")
     check_cannot_links(corrections, clustered, scratch)
-    counts = {"items": items.rows, "links": links.rows, **counts}
+    sizes = {name: count_rows(folder / name) for name in ("items", "links")}
+    counts = {**sizes, **counts, "dropped_links": dropped_links}
     write_manifest(folder / MANIFEST, {"model": asdict(linker.model), **counts})
     return LinkResult(items, blocks, links, clustered, counts)
 
 
-def _score_blocks(linker: Linker, blocks: Flow, items: Flow) -> Flow:
+def _hash_columns(items: DataFrame, columns: Sequence[str]) -> Column:
+    """Hash the values of some columns. Spark's hash sees neither nulls nor where a list ends, so both are added."""
+    lists = {field.name for field in items.schema if isinstance(field.dataType, ArrayType)}
+    shapes = (f"array_size(`{name}`)" if name in lists else "0" for name in columns)
+    parts = (f"`{name}`, isnull(`{name}`), {shape}" for name, shape in zip(columns, shapes, strict=True))
+    return F.expr(f"xxhash64({', '.join(parts)})")
+
+
+def _score_blocks(linker: Linker, blocks: DataFrame, items: DataFrame) -> DataFrame:
     """Score the pairs within each block, and return the links as `LINK`."""
-    members = blocks.joined(items, "id")
-    return map_groups(members, "block", "id", lambda table: linker.find_links(table, table["block"].to_numpy()), LINK)
+    members = blocks.join(items, "id")
+    return map_groups(members, "block", lambda rows: linker.find_links(rows, rows["block"].to_numpy()), LINK, ["id"])
 
 
-def _deduplicate_links(links: Flow) -> Flow:
-    """Keep the best link of each pair, directed from the higher id to the lower.
+def _deduplicate_links(links: DataFrame) -> DataFrame:
+    """Keep the best link of each pair, directed from the higher id to the lower. Among equals, one with a veto wins.
 
     Links are later listed on their `left` item. A rule links a whole group to its lowest id, so in this direction that
     item does not get a huge list.
     """
-    directed = links.where('"left" != "right"').with_columns(
-        left='greatest(piece."left", piece."right")', right='least(piece."left", piece."right")'
-    )
-    return directed.repartition("left").sql("""
-        SELECT "left", "right", score, max(veto) AS veto FROM piece GROUP BY "left", "right", score
-        QUALIFY score = max(score) OVER (PARTITION BY "left", "right")
-    """)
+    ends = ("greatest(left, right) AS left", "least(left, right) AS right")
+    directed = links.where("left != right").selectExpr(*ends, "score", "veto")
+    best = directed.groupBy("left", "right").agg(F.max(F.struct("score", "veto")).alias("best"))
+    return best.select("left", "right", "best.*")
 
 
-def _cluster(linker: Linker, links: Flow, items: Stored, scratch: Location) -> Flow:
-    """Cluster the items that have a link without a veto, and return them as `CLUSTERED`.
-
-    Checking an unlinked pair for a veto needs all the items' columns. That join is costly, so small cliques, in which
-    every pair is linked, skip it.
-    """
-    edges = links.where("veto IS NULL")
-    by_id = cogroup(
-        "id",
-        nodes=find_components(edges, scratch / "components"),
-        marks=items.select("id", "marks"),
-        outgoing=edges.sql('SELECT "left" AS id, "right", score FROM piece'),
-    )
-    components = by_id.map(_attach_marks_and_links).repartition("component")
-    kernel = partial(cluster_components, linker)
-    if not linker.checks_unlinked_pairs:
-        return map_local_groups(components, "component", "id", kernel, CLUSTERED)
-    cliques = components.map(lambda piece: piece.filter(is_small_clique(piece)))
-    others = components.map(lambda piece: piece.filter(~is_small_clique(piece))).joined(items.drop("marks"), "id")
-    checked = map_groups(others, "component", "id", kernel, CLUSTERED)
-    return map_local_groups(cliques, "component", "id", kernel, CLUSTERED) + checked
-
-
-def _attach_marks_and_links(nodes: pa.Table, marks: pa.Table, outgoing: pa.Table) -> pa.Table:
-    """Add to each linked item its cannot-link `marks`, and its outgoing `links` as a list of (right, score)."""
-    links = collect_list(outgoing, "id", "links", "right", "score")
-    return join_tables(join_tables(nodes, marks, "id"), links, "id", outer=True)
+def _cluster(linker: Linker, nodes: DataFrame, edges: DataFrame, items: DataFrame) -> DataFrame:
+    """Split the components of `nodes` (id, component) into clusters, and return the items as `CLUSTERED`."""
+    links = F.sort_array(F.collect_list(F.struct("right", "score"))).alias("links")
+    outgoing = edges.groupBy(F.col("left").alias("id")).agg(links)
+    needed = items if linker.checks_unlinked_pairs else items.select("id", "marks")
+    members = nodes.join(outgoing, "id", "left").join(needed, "id")
+    return map_groups(members, "component", partial(cluster_components, linker), CLUSTERED, ["id"])

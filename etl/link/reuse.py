@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 from oag.etl.corrections.lines import Correction
 from oag.etl.kernels.hashing import stable_hash
-from oag.graph.flows.files import Stored, checkpoint, scan
-from oag.graph.flows.flow import Flow, cogroup
 from oag.graph.lake.layout import MANIFEST, Json, read_manifest
 from oag.graph.lake.locations import Location
+from oag.graph.spark.files import count_rows, read_parquet, write_parquet
 
 
 @dataclass(frozen=True)
@@ -26,11 +25,13 @@ class ParentResults:
         """Return the name of a folder of results that stay valid while the code and these `settings` are the same."""
         return f"{prefix}-{stable_hash(self.code_version, *settings) % 2**64:016x}"
 
-    def read_table(self, spark: SparkSession, name: str) -> Stored | None:
+    def read_table(self, spark: SparkSession, name: str) -> DataFrame | None:
         """Return the table in the parent's folder `name`, or None if there is no such folder."""
-        return scan(spark, None, self.folder / name) if self.folder and (self.folder / name).is_dir() else None
+        return read_parquet(spark, self.folder / name) if self.folder and (self.folder / name).is_dir() else None
 
-    def split_blocks(self, blocks: Flow, out: Location, lines: Sequence[Correction]) -> tuple[Flow, list[Flow], Json]:
+    def split_blocks(
+        self, blocks: DataFrame, out: Location, lines: Sequence[Correction]
+    ) -> tuple[DataFrame, list[DataFrame], Json]:
         """Skip the blocks that the parent snapshot scored. Return (rows of the new blocks, reused links, counts).
 
         The blocks' ids are also written under `out`, for the next build. A block's id is a hash of its items' compared
@@ -38,19 +39,15 @@ class ParentResults:
         `same` lines of the corrections. The list of links is empty if the parent has another version.
         """
         must_links = sorted(f"{line.left} {line.right}" for line in lines if line.action == "same")
-        distinct = blocks.select("block").repartition("block").sql("SELECT DISTINCT block FROM piece")
-        ids = checkpoint(distinct, out / "blocks")
-        counts = {"version": stable_hash(self.code_version, *must_links), "blocks": ids.rows, "blocks_reused": 0}
-        if not self.folder or (read_manifest(self.folder / MANIFEST) or {}).get("version") != counts["version"]:
+        ids = write_parquet(blocks.select("block").distinct(), out / "blocks")
+        version = stable_hash(self.code_version, *must_links)
+        counts = {"version": version, "blocks": count_rows(out / "blocks"), "blocks_reused": 0}
+        if not self.folder or (read_manifest(self.folder / MANIFEST) or {}).get("version") != version:
             return blocks, [], counts
-        old_blocks, links = (scan(blocks.spark, None, self.folder / name) for name in ("blocks", "links"))
-        by_block = cogroup("block", blocks=blocks, old_blocks=old_blocks)
-        unchanged = by_block.sql("FROM blocks SEMI JOIN old_blocks USING (block)")
-        [(counts["blocks_reused"],)] = unchanged.sql("SELECT count(DISTINCT block) AS n FROM piece").totals()
+        old_blocks, links = (read_parquet(blocks.sparkSession, self.folder / name) for name in ("blocks", "links"))
+        counts["blocks_reused"] = ids.join(old_blocks, "block", "left_semi").count()
         # Keep the links whose two ends are in the same unchanged block.
-        by_left = cogroup("left", links=links, members=unchanged.sql('SELECT block, id AS "left" FROM piece'))
-        with_block = by_left.sql('FROM links JOIN members USING ("left")')
-        right_members = unchanged.sql('SELECT block, id AS "right" FROM piece')
-        by_right = cogroup(("block", "right"), links=with_block, members=right_members)
-        reused = by_right.sql('FROM links SEMI JOIN members USING (block, "right")')
-        return by_block.sql("FROM blocks ANTI JOIN old_blocks USING (block)"), [reused], counts
+        unchanged = blocks.join(old_blocks, "block", "left_semi")
+        with_block = links.join(unchanged.withColumnRenamed("id", "left"), "left")
+        reused = with_block.join(unchanged.withColumnRenamed("id", "right"), ["block", "right"], "left_semi")
+        return blocks.join(old_blocks, "block", "left_anti"), [reused.drop("block")], counts

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 from oag.etl.corrections.lines import Correction
 from oag.etl.link import outputs
@@ -18,12 +18,11 @@ from oag.etl.link.reuse import ParentResults
 from oag.etl.link.venues.stage import link_venues, record_venues, venue_clusters
 from oag.etl.records import Records
 from oag.etl.registries import LISTED_VENUES, ORGANIZATIONS
-from oag.graph.flows.files import Stored, checkpoint, scan, write
-from oag.graph.flows.flow import Flow
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
 from oag.graph.schema.declaration import Table
-from oag.graph.spark import run_concurrently
+from oag.graph.spark.concurrency import run_concurrently
+from oag.graph.spark.files import FOR_SCANS, checkpoint, read_table, write_table
 from oag.progress import info, step
 
 
@@ -45,8 +44,8 @@ def link_all(
     if it was linked with the same `code_version`. `oag.etl.merge` reads `folder` next.
     """
 
-    def save(flow: Flow, table: Table) -> Stored:
-        return write(flow, table, folder / table.name, compression="lz4", use_dictionary=False)
+    def save(rows: DataFrame, table: Table) -> DataFrame:
+        return write_table(rows, table, folder / table.name, FOR_SCANS)
 
     def folders(kind: str) -> tuple[Location, Location]:
         """Return the folders for a kind's stored results and for its temporary files."""
@@ -55,12 +54,12 @@ def link_all(
     def from_parent(kind: str) -> ParentResults:
         return ParentResults(parent.evidence / kind if parent else None, code_version)
 
-    def read_registry(table: Table) -> Stored | None:
+    def read_registry(table: Table) -> DataFrame | None:
         """Open a registry's table, such as ROR's organisations, or return None if no parsed dump has it."""
         paths = [dump / table.name for dump in parsed if (dump / table.name).is_dir()]
-        return scan(spark, table, *paths) if paths else None
+        return read_table(spark, table, *paths) if paths else None
 
-    def link_papers_and_venues() -> tuple[LinkResult, LinkResult, Flow]:
+    def link_papers_and_venues() -> tuple[LinkResult, LinkResult, DataFrame]:
         """Link papers and then venues. Return both results, and each `record` with its `paper` and `venue` clusters."""
         items = paper_items(records, scratch / "paper")
         papers = link(PaperLinker(), items, *folders("paper"), corrections, reuse=from_parent("paper"))
@@ -69,23 +68,22 @@ def link_all(
         venues = link_venues(raw_venues, read_registry(LISTED_VENUES), clusters, corrections, *folders("venue"))
         item_clusters = save(venue_clusters(venues), outputs.VENUE_CLUSTERS).select("item", "cluster")
         record_items = save(raw_venues.select("record", "item"), outputs.RECORD_VENUES)
-        with_cluster = record_items.broadcast_join(item_clusters, "item")
-        with_venue = with_cluster.sql("SELECT record, cluster AS venue FROM piece")
-        return papers, venues, clusters.select("record", "paper").joined(with_venue, "record", outer=True)
+        with_venue = record_items.join(item_clusters, "item").selectExpr("record", "cluster AS venue")
+        return papers, venues, clusters.select("record", "paper").join(with_venue, "record", "left")
 
-    def link_institutions() -> tuple[LinkResult, Flow]:
+    def link_institutions() -> tuple[LinkResult, DataFrame]:
         """Link institutions. Return the result, and (record, position, cluster) for each mention's institutions."""
         registry, reuse = read_registry(ORGANIZATIONS), from_parent("affiliation")
         result, mentions = link_affiliations(records, registry, corrections, *folders("affiliation"), reuse)
         item_clusters = save(affiliation_clusters(result), outputs.AFFILIATION_CLUSTERS).select("item", "cluster")
-        return result, save(mentions, outputs.MENTION_AFFILIATIONS).broadcast_join(item_clusters, "item").drop("item")
+        return result, save(mentions, outputs.MENTION_AFFILIATIONS).join(item_clusters, "item").drop("item")
 
-    def link_people(record_clusters: Flow, mention_institutions: Flow) -> Json:
+    def link_people(record_clusters: DataFrame, mention_institutions: DataFrame) -> Json:
         """Link the authors, given each record's paper and venue and each mention's institutions. Return the counts."""
         bylines = records_with_context(records, record_clusters, mention_institutions, parent)
         authors = link_authors(bylines, corrections, *folders("author"))
         slots = authors.with_clusters("paper", "slot", "mentions")
-        mentions = slots.sql("SELECT paper, slot, cluster AS author, unnest(mentions, max_depth := 2) FROM piece")
+        mentions = slots.selectExpr("paper", "slot", "cluster AS author", "inline(mentions)")
         save(mentions, outputs.AUTHOR_CLUSTERS)
         return authors.counts
 

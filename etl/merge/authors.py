@@ -1,9 +1,9 @@
 """Choose the name, the affiliation and the ORCID that are published for each author."""
 
 from oag.etl.merge.spelling import is_well_encoded, letters_only, matches, remove_matches
+from oag.graph.arrow_sql import commonest, is_best
 from oag.graph.duckdb.connection import sql_literal
 from oag.graph.flows.flow import Flow
-from oag.graph.flows.sql import commonest, is_best
 from oag.graph.schema.tables import HOMONYM_NUMBER
 
 MIN_SPELLING_SHARE = 0.25

@@ -7,9 +7,9 @@ paper's merged author list.
 import pyarrow as pa
 
 from oag.etl.records import ORCID, Records
+from oag.graph.arrow_sql import collect_list, join_tables, query, with_columns
 from oag.graph.flows.files import Stored
 from oag.graph.flows.flow import Flow, cogroup
-from oag.graph.flows.sql import collect_list, join_tables, query, with_columns
 
 _ARXIV_DOI = "10.48550/arxiv."
 _RELATIONS = ("references", "erratum_for", "erratum_in")

@@ -6,8 +6,8 @@ the same *folded* name, which ignores case, accents and dashes, are one field.
 
 from oag.etl.merge.spelling import is_mixed_case
 from oag.etl.records import Records
+from oag.graph.arrow_sql import is_best
 from oag.graph.flows.flow import Flow
-from oag.graph.flows.sql import is_best
 
 # Dashes and some punctuation become spaces. Other symbols stay, because C, C++ and C# are three fields.
 _FOLDED_NAME = r"trim(regexp_replace(plain(name), '[\s\p{Pd}_,/()''’]+', ' ', 'g'), ' ')"

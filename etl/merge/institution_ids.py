@@ -13,9 +13,9 @@ from pyspark.sql import SparkSession
 from oag.etl.merge.ids import removed_ids
 from oag.etl.merge.outputs import HELD
 from oag.etl.merge.registry import Registry
+from oag.graph.arrow_sql import is_best
 from oag.graph.flows.files import Stored, checkpoint, scan
 from oag.graph.flows.flow import Flow, cogroup
-from oag.graph.flows.sql import is_best
 from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import AFFILIATIONS, TABLES

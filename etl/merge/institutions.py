@@ -9,9 +9,9 @@ import pycountry
 
 from oag.etl.merge.edges import source_id_table
 from oag.etl.merge.spelling import is_mixed_case, is_well_encoded, matches
+from oag.graph.arrow_sql import commonest, is_best
 from oag.graph.flows.files import Stored
 from oag.graph.flows.flow import Flow, cogroup
-from oag.graph.flows.sql import commonest, is_best
 
 MIN_SPELLING_SHARE = 0.05
 """A better-formed spelling replaces the most used one only if it has this share of that one's uses."""

@@ -15,7 +15,7 @@ from oag.graph.schema.declaration import Table
 from oag.graph.schema.metrics import AUTHOR_METRICS, CITATIONS_BY_YEAR, FAMILIES
 from oag.graph.schema.tables import AUTHORSHIPS, CITATIONS, PAPERS
 from oag.graph.shards.ego_networks import main_versions
-from oag.graph.spark import run_concurrently
+from oag.graph.spark.concurrency import run_concurrently
 
 
 def write_metrics(spark: SparkSession, snapshot: Snapshot, scratch: Location) -> dict[str, int]:

@@ -12,9 +12,9 @@ from oag.etl.kernels.arrays import Array, factorize, pairs_within_groups
 from oag.etl.kernels.columns import build_lists, index_in_run, is_run_start, to_mask
 from oag.etl.link.papers.notices import RETRACTED
 from oag.etl.merge.spelling import is_mixed_case, is_well_encoded, letters_only, matches, remove_matches
+from oag.graph.arrow_sql import columns_of, query, with_columns
 from oag.graph.flows.files import Stored
 from oag.graph.flows.flow import Flow
-from oag.graph.flows.sql import columns_of, query, with_columns
 
 MAX_RECORDS_PER_SOURCE = 8
 """Only this many of a source's records of one paper are candidates, which bounds the work on a huge cluster."""

@@ -11,7 +11,8 @@ from oag.graph.flows.flow import Flow, flow_of
 from oag.graph.flows.ordered import write_sorted
 from oag.graph.lake.layout import MANIFEST, read_manifest, write_manifest
 from oag.graph.lake.locations import Location
-from oag.graph.spark import count_rows, run_concurrently
+from oag.graph.spark.concurrency import run_concurrently
+from oag.graph.spark.files import count_rows
 
 
 @dataclass(frozen=True)

@@ -28,16 +28,17 @@ from oag.etl.merge.withdrawn import with_withdrawn_ids
 from oag.etl.records import SOURCE_FIELDS, Records
 from oag.etl.takedowns.rejects import redact_rejects, takedown_digests
 from oag.etl.takedowns.remaining import remaining_records
+from oag.graph.arrow_sql import join_tables
 from oag.graph.flows.files import Stored, checkpoint, scan
 from oag.graph.flows.flow import Flow, cogroup
 from oag.graph.flows.ordered import write_sorted
-from oag.graph.flows.sql import join_tables
 from oag.graph.lake.layout import Json, Snapshot, read_manifest, write_manifest
 from oag.graph.lake.locations import Location
 from oag.graph.schema.declaration import Table
 from oag.graph.schema.entities import ID_KINDS
 from oag.graph.schema.tables import CITATIONS, REDIRECT_REASONS, REJECTS, TABLES
-from oag.graph.spark import count_rows, run_concurrently
+from oag.graph.spark.concurrency import run_concurrently
+from oag.graph.spark.files import count_rows
 from oag.progress import step
 
 

@@ -7,15 +7,16 @@ from operator import itemgetter
 
 import pyarrow as pa
 
-from oag.etl.link.rows import Row, map_groups
+from oag.etl.link.rows import Row
 from oag.etl.link.venues.canonical_name import all_names, best_name
 from oag.etl.link.venues.parents import parent_keys
 from oag.etl.merge.edges import source_id_table
 from oag.etl.merge.spelling import is_well_encoded
+from oag.graph.arrow_sql import commonest
 from oag.graph.flows.files import Stored
 from oag.graph.flows.flow import Flow, cogroup
-from oag.graph.flows.sql import commonest
 from oag.graph.schema.tables import LONG, TEXT
+from oag.graph.spark.kernels import map_groups
 
 MIN_PARENT_SHARE = 0.8
 """If conferences share a name or an acronym, it refers to the one that has this share of their records, if any."""

@@ -15,7 +15,7 @@ from oag.etl.normalize.folding import fold
 from oag.etl.purge.rewriting import rewrite_files, write_file
 from oag.etl.takedowns.people import contains_name
 from oag.etl.takedowns.rejects import redact_rejects, takedown_digests
-from oag.graph.flows.sql import with_columns
+from oag.graph.arrow_sql import with_columns
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location, sorted_glob
 from oag.graph.schema.declaration import Table

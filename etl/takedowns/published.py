@@ -10,7 +10,8 @@ from oag.graph.flows.files import Stored, as_flow
 from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import MENTIONS, PAPER_SOURCES, PAPERS
-from oag.graph.spark import read_frame, spark_schema
+from oag.graph.spark.files import read_table
+from oag.graph.spark.schemas import spark_schema
 
 
 def published_records(spark: SparkSession, snapshot: Snapshot, scratch: Location) -> Stored:
@@ -19,7 +20,7 @@ def published_records(spark: SparkSession, snapshot: Snapshot, scratch: Location
     Unlike a parsed record, it has a `paper_id`, and each of its authors has an `author_id`.
     """
     tables = (PAPER_SOURCES, PAPERS, MENTIONS)
-    sources, papers, mentions = (read_frame(spark, table, snapshot.table(table.name)) for table in tables)
+    sources, papers, mentions = (read_table(spark, table, snapshot.table(table.name)) for table in tables)
     texts = F.split("raw_affiliation", "; ")
     affiliations = F.transform(texts, lambda text: F.struct(*_all_fields(AFFILIATION, printed=text)))
     values = {"position": F.col("position"), "name": F.col("raw_name"), "affiliations": affiliations}

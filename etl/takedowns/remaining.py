@@ -16,9 +16,8 @@ from oag.etl.takedowns.matcher import Matcher
 from oag.etl.takedowns.records import COMPARED_COLUMNS
 from oag.etl.takedowns.search import find_subjects
 from oag.graph.flows.files import Stored, as_flow, as_frame, scan, write
-from oag.graph.flows.flow import Flow
 from oag.graph.lake.locations import Location, remove_tree
-from oag.graph.spark import read_frame
+from oag.graph.spark.files import read_parquet, read_table
 
 TOUCHED, REWRITTEN = "takedowns/touched", "takedowns/rewritten"
 
@@ -27,15 +26,20 @@ TOUCHED, REWRITTEN = "takedowns/touched", "takedowns/rewritten"
 class _RemainingRecords:
     """The parsed records with takedowns applied: those that no takedown touches, then the rewritten ones."""
 
-    parsed: Stored
-    touched: Flow
-    rewritten: Stored
+    spark: SparkSession
+    parsed: Sequence[Location]
+    folder: Location | None
+    """The folder that `write_remaining` wrote, or None if there are no takedowns."""
 
-    def select(self, *columns: str) -> Flow:
+    def select(self, *columns: str) -> DataFrame:
         """Read only these columns of the records, with everything that was taken down left out."""
-        flagged = self.parsed.select("record", *columns).broadcast_join(self.touched, "record", outer=True)
-        untouched = flagged.where("touched IS NULL").select(*dict.fromkeys(name.partition(".")[0] for name in columns))
-        return untouched + self.rewritten.select(*columns)
+        folders = [dump / RECORDS.name for dump in self.parsed]
+        if not self.folder:
+            return read_table(self.spark, RECORDS, *folders, columns=columns)
+        records = read_table(self.spark, RECORDS, *folders, columns=(*columns, "record"))
+        untouched = records.join(read_parquet(self.spark, self.folder / TOUCHED), "record", "left_anti")
+        rewritten = read_table(self.spark, RECORDS, self.folder / REWRITTEN, columns=columns)
+        return untouched.select(rewritten.columns).unionByName(rewritten)
 
 
 def write_remaining(
@@ -59,19 +63,16 @@ def write_remaining(
 
 def remaining_records(spark: SparkSession, parsed: Sequence[Location], folder: Location) -> Records:
     """Return the records without the subjects of takedowns, from the `folder` that `write_remaining` wrote."""
-    records = parsed_records(spark, parsed)
-    if not (folder / REWRITTEN).is_dir():
-        return records
-    return _RemainingRecords(records, scan(spark, None, folder / TOUCHED), scan(spark, RECORDS, folder / REWRITTEN))
+    return _RemainingRecords(spark, parsed, folder if (folder / REWRITTEN).is_dir() else None)
 
 
 def remaining_frame(spark: SparkSession, parsed: Sequence[Location], folder: Location) -> DataFrame:
     """Return the same records as `remaining_records`, as a DataFrame."""
-    records = read_frame(spark, RECORDS, *(dump / RECORDS.name for dump in parsed))
+    records = read_table(spark, RECORDS, *(dump / RECORDS.name for dump in parsed))
     if not (folder / REWRITTEN).is_dir():
         return records
     untouched = records.join(as_frame(scan(spark, None, folder / TOUCHED)), "record", "left_anti")
-    return untouched.unionByName(read_frame(spark, RECORDS, folder / REWRITTEN))
+    return untouched.unionByName(read_table(spark, RECORDS, folder / REWRITTEN))
 
 
 def parsed_records(spark: SparkSession, parsed: Sequence[Location]) -> Stored:

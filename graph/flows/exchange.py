@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pyspark import RDD
 
 from oag.errors import OagError
-from oag.graph.flows.sql import query
+from oag.graph.arrow_sql import query
 
 Router = Callable[[pa.Table], NDArray[Any]]
 """The partition of each row."""

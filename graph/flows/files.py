@@ -12,12 +12,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 
-from oag.graph import spark as frames
+from oag.graph.arrow_sql import fill_missing_columns
 from oag.graph.flows.exchange import ByHash, concatenated
 from oag.graph.flows.flow import Flow, partitions_for, release_memory
-from oag.graph.flows.sql import fill_missing_columns
 from oag.graph.lake.locations import Location, Remote, open_input, remove_tree, replace_bytes, sorted_glob
 from oag.graph.schema.declaration import Table
+from oag.graph.spark import files as frames
+from oag.graph.spark.schemas import empty_frame, spark_schema
 
 GROUP_BYTES = 16 * 2**20
 """Of a row group, in memory. It is the least that a task reads."""
@@ -90,12 +91,12 @@ def as_frame(stored: Stored) -> DataFrame:
     """For Spark's own SQL."""
     folders = sorted({frames.spark_glob(file.parent) for file, _, _ in stored.groups})
     if not folders:
-        return frames.empty_frame(stored.spark, stored.schema)
-    return stored.spark.read.schema(frames.spark_schema(stored.schema)).parquet(*folders)
+        return empty_frame(stored.spark, stored.schema)
+    return stored.spark.read.schema(spark_schema(stored.schema)).parquet(*folders)
 
 
 def as_flow(frame: DataFrame, folder: Location) -> Stored:
-    frames.checkpoint_frame(frame, folder)
+    frames.write_parquet(frame, folder)
     return scan(frame.sparkSession, None, folder)
 
 

@@ -14,9 +14,9 @@ import pyarrow as pa
 from pyspark import RDD
 from pyspark.sql import SparkSession
 
+from oag.graph.arrow_sql import join_tables, query, with_columns
 from oag.graph.flows.exchange import ByHash, Router, concatenated, exchange
-from oag.graph.flows.sql import join_tables, query, with_columns
-from oag.graph.spark import BYTES_PER_PARTITION, PARTITIONS_KEY
+from oag.graph.spark.session import BYTES_PER_PARTITION, PARTITIONS_KEY
 
 LOOKUP_BYTES = 128 * 2**20
 """The largest table that is handed to every task."""

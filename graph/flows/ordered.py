@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyspark import StorageLevel
 
+from oag.graph.arrow_sql import sort_table
 from oag.graph.flows.files import Stored, write
 from oag.graph.flows.flow import Flow, partitions_for
-from oag.graph.flows.sql import sort_table
 from oag.graph.lake.locations import Location
 from oag.graph.schema.declaration import Table
 

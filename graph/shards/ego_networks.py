@@ -10,15 +10,15 @@ from math import ceil
 import pyarrow as pa
 from pyspark.sql import SparkSession
 
+from oag.graph.arrow_sql import collect_list, join_tables, query, sort_table, with_columns
 from oag.graph.flows.files import Stored, checkpoint, scan, write
 from oag.graph.flows.flow import Flow, cogroup
-from oag.graph.flows.sql import collect_list, join_tables, query, sort_table, with_columns
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
 from oag.graph.schema.entities import CORE_TABLES, TABLE_OF
 from oag.graph.schema.tables import SHARD, SPLITS, TABLES
 from oag.graph.settings import ShardSettings
-from oag.graph.spark import run_concurrently
+from oag.graph.spark.concurrency import run_concurrently
 
 ROW_GROUP_BYTES = 4 * 2**20
 """The size of a row group. It is small because each data loader reads whole row groups, but needs only its own rows."""

@@ -41,7 +41,7 @@ def run_shards(args: argparse.Namespace) -> None:
     With no `--out` and no subset, this runs the lake's `shards` stage. Otherwise it writes a separate folder.
     """
     from oag.graph.export.selection import Selection
-    from oag.graph.spark import start_spark, stop_spark
+    from oag.graph.spark.session import start_spark, stop_spark
     from oag.pipeline.runs import PARQUET_COMPRESSION
     from oag.pipeline.sharding import summarise_shards, write_shard_folder, write_subset
     from oag.pipeline.versions import digest

@@ -34,7 +34,7 @@ def ingest_dumps(run: Run, scratch: Location) -> Json:
     from oag.etl.ingest.completeness import faults_in_counts
     from oag.etl.ingest.plan import check_free_disk
     from oag.etl.ingest.stage import check_reject_share
-    from oag.graph.spark import run_concurrently
+    from oag.graph.spark.concurrency import run_concurrently
 
     folders = run.parsed_folders
     unparsed = [dump for dump in run.dumps if not read_manifest(folders[dump.source] / MANIFEST)]

@@ -32,7 +32,7 @@ def find_reusable_parse(lake: Lake, dump: "Dump") -> "EarlierDump | None":
     Only a dump that the current code parsed completely is considered.
     """
     from oag.etl.sources.common.parser import ENTRIES, EarlierDump
-    from oag.graph.spark import count_rows
+    from oag.graph.spark.files import count_rows
 
     # A file is unchanged if it has the same name, content and role.
     new_files = zip(without_paths(dump.fingerprints), dump.files, strict=True)

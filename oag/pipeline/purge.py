@@ -86,7 +86,7 @@ def _resolved_takedowns(lake: Lake) -> list[Correction]:
 
 def _start_spark(lake: Lake, folder: Location, settings: Settings) -> "SparkSession":
     """Start Spark with a size that suits the Parquet files in the folder."""
-    from oag.graph.spark import start_spark
+    from oag.graph.spark.session import start_spark
 
     size = PARQUET_COMPRESSION * sum(file.stat().st_size for file in folder.rglob("*.parquet"))
     return start_spark(settings.spark, lake.scratch / "spark", size)

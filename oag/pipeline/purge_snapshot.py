@@ -15,7 +15,7 @@ from oag.graph.duckdb.file import write_database
 from oag.graph.lake.inventory import write_inventory
 from oag.graph.lake.layout import MANIFEST, Json, Lake, Snapshot, now, read_manifest, write_manifest
 from oag.graph.lake.locations import Location, remove_tree, sorted_glob
-from oag.graph.spark import count_rows
+from oag.graph.spark.files import count_rows
 from oag.pipeline.gc import Garbage
 from oag.pipeline.remains import purge_plan_folder
 from oag.pipeline.runs import RUN_FILE

@@ -74,7 +74,7 @@ class Run:
 
     def spark(self) -> "SparkSession":
         """Start Spark, or return its session. It is sized for the dumps or else for the tables, once uncompressed."""
-        from oag.graph.spark import start_spark
+        from oag.graph.spark.session import start_spark
 
         input_bytes = sum(dump.size for dump in self.dumps) or PARQUET_COMPRESSION * self.snapshot.table_bytes
         return start_spark(self.settings.spark, self.lake.scratch / "spark", input_bytes)

@@ -54,6 +54,8 @@ def _summarise_link(result: Json) -> str:
     parts = [f"{sum(counts['links'] for counts in result['kinds'].values()):,} links"]
     if uncompared := sum(counts["uncompared_pairs"] for counts in result["kinds"].values()):
         parts.append(f"{uncompared:,} pairs left uncompared in oversized blocks")
+    if dropped := sum(counts["dropped_links"] for counts in result["kinds"].values()):
+        parts.append(f"{dropped:,} weak links dropped from oversized components")
     if audit := result["audit"]:
         estimates = (
             f"{name} {estimate['value']} ({estimate['low']:.3f} to {estimate['high']:.3f})"

@@ -36,7 +36,7 @@ def undo_if_refused(lake: Lake) -> Iterator[None]:
     except InputError:
         lake.confirm_locks()
         if spark_scratch.exists():
-            from oag.graph.spark import stop_spark
+            from oag.graph.spark.session import stop_spark
 
             stop_spark(spark_scratch)
         for folder in list_entries() - old_entries:

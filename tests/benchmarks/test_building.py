@@ -20,7 +20,7 @@ from oag.etl.normalize.folding import fold
 from oag.etl.records import RECORDS
 from oag.graph.lake.layout import PASSAGES
 from oag.graph.settings import BenchmarkSettings, ShardSettings
-from oag.graph.spark import read_frame
+from oag.graph.spark.files import read_table
 from oag.pipeline.sharding import write_shard_folder
 from oag.training.data.shards import RowStream, paper_stream
 from tests.benchmarks import world
@@ -36,7 +36,7 @@ USER_LABELS = ("clicks", "reviews", "awards")
 def views(spark, tmp_path_factory):
     snapshot, records, files = world.write_world(home := tmp_path_factory.mktemp("world"))
     settings = BenchmarkSettings(**{name: path for name, path in files.items() if name not in USER_LABELS})
-    return SnapshotViews(spark, snapshot, read_frame(spark, RECORDS, records), settings, home / "scratch")
+    return SnapshotViews(spark, snapshot, read_table(spark, RECORDS, records), settings, home / "scratch")
 
 
 class LeakyContext(BuildContext):

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from oag.graph.spark import _zip_package
+from oag.graph.spark.session import _zip_package
 
 
 def test_an_executor_loads_the_linkers_models_from_the_zipped_package(tmp_path):

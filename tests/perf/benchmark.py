@@ -62,7 +62,7 @@ def our_papers(lake, dumps, folder):
         from oag.etl.records import RECORDS
         from oag.graph.flows.files import scan
         from oag.graph.settings import SparkSettings
-        from oag.graph.spark import start_spark
+        from oag.graph.spark.session import start_spark
 
         size = sum(file.stat().st_size for file in dumps.rglob("*"))
         records = scan(start_spark(SparkSettings(), folder / "spark", size), RECORDS, *lake.glob("parsed/*/records"))

@@ -24,7 +24,7 @@ from oag.graph.flows.files import scan
 from oag.graph.flows.flow import Flow
 from oag.graph.lake.layout import Json
 from oag.graph.settings import SparkSettings
-from oag.graph.spark import start_spark
+from oag.graph.spark.session import start_spark
 from tools import datasets, local, paper_sets
 from tools.fit.corruptions import Paper, write_lists
 from tools.fit.logistic import Examples, stack_examples

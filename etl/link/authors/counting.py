@@ -13,7 +13,7 @@ from oag.etl.records import ORCID
 from oag.etl.sources.oag.papers import EXPORT_SOURCE
 from oag.graph.flows.files import Stored
 from oag.graph.schema.tables import LONG, TEXT
-from oag.graph.spark import run_concurrently
+from oag.graph.spark.concurrency import run_concurrently
 
 MAX_TOKENS_KEPT = 50_000
 """Only this many of the most common tokens of each bag are kept, so that the counts fit in every task."""

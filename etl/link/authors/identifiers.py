@@ -9,8 +9,8 @@ import pyarrow as pa
 from oag.etl.link.authors.frequencies import Frequencies
 from oag.etl.records import ORCID
 from oag.etl.sources.oag.papers import EXPORT_SOURCE
+from oag.graph.arrow_sql import collect_list, commonest, join_tables, query, with_columns
 from oag.graph.flows.flow import Flow
-from oag.graph.flows.sql import collect_list, commonest, join_tables, query, with_columns
 from oag.graph.schema.tables import HOMONYM_NUMBER
 
 _LIST_COLUMNS = {

@@ -15,8 +15,8 @@ from oag.etl.link.authors.bags import coauthor_tokens
 from oag.etl.normalize.names import MISMATCH, Name, compare_names
 from oag.etl.normalize.surnames import EAST_ASIAN
 from oag.etl.records import ORCID
+from oag.graph.arrow_sql import query
 from oag.graph.flows.flow import Flow
-from oag.graph.flows.sql import query
 
 OWNER, TIED, SAME_SURNAME, WRONG = range(4)
 """The verdicts on a name that appears with an ORCID:

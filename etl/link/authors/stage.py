@@ -18,15 +18,15 @@ from oag.etl.link.authors.variants import variant_blocks
 from oag.etl.link.constraints import link_groups
 from oag.etl.link.linker import RULE_SCORE
 from oag.etl.link.pipeline import LinkResult, link
-from oag.etl.link.rows import map_groups
 from oag.etl.records import Records
+from oag.graph.arrow_sql import collect_list, join_tables, with_columns
 from oag.graph.flows.files import Stored, checkpoint, scan
 from oag.graph.flows.flow import Flow, cogroup, flow_of
-from oag.graph.flows.sql import collect_list, join_tables, with_columns
 from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import INT, LONG, MENTIONS, TEXT
-from oag.graph.spark import run_concurrently
+from oag.graph.spark.concurrency import run_concurrently
+from oag.graph.spark.kernels import map_groups
 
 _GIVEN_KEY = r"regexp_replace(given, '\b\w\b| ', '', 'g')"
 """`frequencies.given_key` in SQL: the given names without initials or spaces."""

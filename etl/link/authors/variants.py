@@ -15,8 +15,8 @@ from oag.etl.normalize.names import NEAR, Name, compare_names, strip_particle
 from oag.etl.normalize.nicknames import FULL_NAMES
 from oag.etl.normalize.surnames import COMMON
 from oag.etl.normalize.transliteration import consonant_key
+from oag.graph.arrow_sql import query
 from oag.graph.flows.flow import Flow
-from oag.graph.flows.sql import query
 
 SURNAME_PREFIX = 4
 """Surnames that share this many first letters may be compared, as typos of each other."""

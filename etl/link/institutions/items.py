@@ -15,14 +15,15 @@ from oag.etl.link.institutions.linker import acronyms_of
 from oag.etl.link.institutions.readings import SHARED_FIELDS
 from oag.etl.link.institutions.registry.organizations import Organization, Registry, RegistryFiles
 from oag.etl.link.linker import ITEM_FIELDS, LINK, RULE_SCORE
-from oag.etl.link.rows import Row, map_rows
+from oag.etl.link.rows import Row, on_rows
 from oag.etl.link.spelling import join_words, outline_of
 from oag.etl.normalize.folding import fold
 from oag.etl.registries import TEXTS
+from oag.graph.arrow_sql import commonest, is_best
 from oag.graph.flows.files import Stored
 from oag.graph.flows.flow import Flow
-from oag.graph.flows.sql import commonest, is_best
 from oag.graph.schema.tables import LONG, TEXT
+from oag.graph.spark.kernels import map_batches
 
 MAX_CITIES = 5
 MAX_SPELLINGS = 10

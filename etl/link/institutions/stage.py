@@ -17,13 +17,14 @@ from oag.etl.link.institutions.registry.organizations import RegistryFiles
 from oag.etl.link.outputs import AFFILIATION_CLUSTERS
 from oag.etl.link.pipeline import LinkResult, link
 from oag.etl.link.reuse import ParentResults
-from oag.etl.link.rows import Row, map_rows
+from oag.etl.link.rows import Row, on_rows
 from oag.etl.normalize.folding import fold
 from oag.etl.records import Records
+from oag.graph.arrow_sql import with_columns
 from oag.graph.flows.files import Stored, checkpoint
 from oag.graph.flows.flow import Flow, cogroup
-from oag.graph.flows.sql import with_columns
 from oag.graph.lake.locations import Location, remove_tree, sorted_glob
+from oag.graph.spark.kernels import map_batches
 
 
 def link_affiliations(

@@ -10,9 +10,9 @@ from oag.etl.link.papers.blocking_keys import IDENTIFIERS
 from oag.etl.link.papers.linker import PaperLinker
 from oag.etl.link.pipeline import LinkResult, link
 from oag.etl.records import Records
+from oag.graph.arrow_sql import query
 from oag.graph.flows.files import Stored
 from oag.graph.flows.flow import Flow, cogroup
-from oag.graph.flows.sql import query
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
 from oag.progress import info

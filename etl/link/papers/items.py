@@ -7,12 +7,12 @@ import pyarrow as pa
 
 from oag.etl.link.papers.describe import ITEM, describe_records
 from oag.etl.link.papers.origins import INPUT_COLUMNS, measure_origins, title_statistics
-from oag.etl.link.rows import map_batches
 from oag.etl.records import Records
+from oag.graph.arrow_sql import collect_list, join_tables, with_columns
 from oag.graph.flows.files import Stored, checkpoint
 from oag.graph.flows.flow import Flow, cogroup
-from oag.graph.flows.sql import collect_list, join_tables, with_columns
 from oag.graph.lake.locations import Location
+from oag.graph.spark.kernels import map_batches
 
 MAX_AUTHORS_COMPARED = 100
 ITEM_SIZE_FACTOR = 3

@@ -9,17 +9,17 @@ import pyarrow as pa
 from oag.etl.corrections.lines import Correction
 from oag.etl.kernels.hashing import stable_hash
 from oag.etl.link.pipeline import LinkResult, link
-from oag.etl.link.rows import map_groups
 from oag.etl.link.venues.issns import CHECKED_CLAIM, check_claims, name_group, resolve_issns
 from oag.etl.link.venues.items import CURATED_SOURCES, ITEM, build_item
 from oag.etl.link.venues.linker import VenueLinker
 from oag.etl.records import Records
 from oag.etl.registries import LISTED_VENUES
+from oag.graph.arrow_sql import commonest, is_best, query
 from oag.graph.flows.files import checkpoint
 from oag.graph.flows.flow import Flow, cogroup, flow_of
-from oag.graph.flows.sql import commonest, is_best, query
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import LONG
+from oag.graph.spark.kernels import map_groups
 
 MIN_PEER_PAPERS, MIN_PEER_SHARE = 3, 0.6
 """Of the papers that an item shares with another source, its peer there has at least this number and this share."""

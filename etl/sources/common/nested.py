@@ -6,7 +6,7 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from oag.graph.spark import spark_schema
+from oag.graph.spark.schemas import spark_schema
 
 
 def struct_column(struct_type: pa.StructType, /, **values: Column | str) -> Column:

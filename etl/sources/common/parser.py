@@ -16,12 +16,12 @@ from oag.etl.io.files import DumpFile, report_unreadable
 from oag.etl.io.splitting import FileFormat, plan_tasks
 from oag.etl.normalize.types import Entry
 from oag.etl.sources.common.entries import ENDS_IN_MID_RECORD, ENTRY_COLUMNS, UNREADABLE
+from oag.graph.arrow_sql import fill_missing_columns, join_tables
 from oag.graph.flows.files import Stored, checkpoint, scan
 from oag.graph.flows.flow import Flow, flow_of
-from oag.graph.flows.sql import fill_missing_columns, join_tables
 from oag.graph.lake.locations import Location, remove_tree
 from oag.graph.schema.tables import INT
-from oag.graph.spark import BYTES_PER_PARTITION
+from oag.graph.spark.session import BYTES_PER_PARTITION
 
 ENTRIES = "entries"
 """The folder of a parsed dump in which the entries are stored."""

@@ -7,8 +7,8 @@ import pyarrow as pa
 from oag.etl.normalize import vocabulary
 from oag.etl.normalize.cleaning import clean_scalar, clean_text
 from oag.etl.normalize.types import Entry
+from oag.graph.arrow_sql import is_best
 from oag.graph.flows.flow import Flow
-from oag.graph.flows.sql import is_best
 from oag.graph.schema.declaration import Table
 from oag.graph.schema.tables import TEXT
 

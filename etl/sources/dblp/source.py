@@ -17,9 +17,9 @@ from oag.etl.sources.common.nested import struct_array
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source
 from oag.etl.sources.dblp import xml_file
+from oag.graph.arrow_sql import columns_of, is_best, join_tables, with_columns
 from oag.graph.flows.files import Stored, checkpoint
 from oag.graph.flows.flow import Flow, cogroup
-from oag.graph.flows.sql import columns_of, is_best, join_tables, with_columns
 from oag.graph.schema.tables import HOMONYM_NUMBER, TEXT
 
 FORMATS = {"xml": FileFormat(xml_file.parse_file, xml_file.XML.last_boundary)}

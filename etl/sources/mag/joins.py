@@ -14,8 +14,8 @@ from oag.etl.sources.common.entries import ENTRY_COLUMNS, ENTRY_NAMES, PAPER_COL
 from oag.etl.sources.common.nested import struct_array
 from oag.etl.sources.common.source import ParsedDump
 from oag.etl.sources.mag.join_counts import count_unmatched_rows
+from oag.graph.arrow_sql import collect_list, collect_sorted, columns_of, is_best, join_tables, query, with_columns
 from oag.graph.flows.flow import Flow, cogroup
-from oag.graph.flows.sql import collect_list, collect_sorted, columns_of, is_best, join_tables, query, with_columns
 
 PER_PAPER_TABLES = ("PaperAuthorAffiliations", "PaperFieldsOfStudy", "PaperReferences", "PaperAbstractsInvertedIndex")
 """The tables whose rows belong to a paper, and are orphaned without it."""

@@ -14,7 +14,7 @@ from oag.etl.sources.mag.tables import TABLES
 from oag.etl.sources.oag import file_types
 from oag.etl.sources.oag import joins as oag_joins
 from oag.graph.flows.flow import Flow
-from oag.graph.spark import run_concurrently
+from oag.graph.spark.concurrency import run_concurrently
 
 _FILE_NAME = re.compile(r"([a-z_ -]+?)(?:[-_. ]+(?:part|copy|\(?\d+\)?))*(?:\.(?:txt|tsv|csv))?(?:\.\d+)?")
 """The name of a table, then any part number or copy mark and suffix: `papers.txt.1` or `papers (2).tsv`."""

@@ -22,7 +22,7 @@ from oag.etl.sources.oag import entity_files, file_types
 from oag.etl.sources.oag.join_counts import count_unmatched_ids
 from oag.etl.sources.oag.papers import UNRESOLVED_COLUMNS
 from oag.graph.flows.files import Stored, as_flow, as_frame, checkpoint
-from oag.graph.spark import empty_frame
+from oag.graph.spark.schemas import empty_frame
 
 MIN_MATCHED_SHARE = 0.01
 """The share of the paper pairs or of the papers, whichever are fewer, that must match.

@@ -13,7 +13,7 @@ from oag.etl.normalize.cleaning import clean_scalar
 from oag.etl.normalize.types import BadRecord, Entry
 from oag.etl.sources.openalex.works import DELETED_WORK, MAX_MAG_ID, PLACEHOLDER_IDS, short_id
 from oag.graph.lake.locations import Location
-from oag.graph.spark import checkpoint_frame
+from oag.graph.spark.files import write_parquet
 
 MAX_DOUBLINGS = 6
 """Each round doubles the length of the chains of merges that are resolved, so chains of up to 64 are followed."""
@@ -60,13 +60,13 @@ def resolve_merges(merges: DataFrame, scratch: Location) -> DataFrame:
     If an id was merged twice, the later merge counts. Ids that are merged in a cycle are left out.
     """
     latest = merges.groupBy("old").agg(F.max(F.struct("day", "new"))["new"].alias("new"))
-    redirects = checkpoint_frame(latest, scratch / "merges")
+    redirects = write_parquet(latest, scratch / "merges")
     for doubling in range(MAX_DOUBLINGS):
         if redirects.join(redirects.select(F.col("old").alias("new")), "new", "semi").isEmpty():
             return redirects
         onward = redirects.join(redirects.toDF("new", "further"), "new", "left")
         onward = onward.select("old", F.coalesce("further", "new").alias("new"))
-        redirects = checkpoint_frame(onward, scratch / f"merges-{doubling}")
+        redirects = write_parquet(onward, scratch / f"merges-{doubling}")
     return redirects.join(redirects.select(F.col("old").alias("new")), "new", "anti")
 
 

@@ -9,17 +9,17 @@ import pytest
 
 from oag.errors import InputError
 from oag.etl.corrections.lines import Correction, Side
-from oag.etl.kernels.arrays import pairs_within_groups, rebatch_by_group
+from oag.etl.kernels.arrays import pairs_within_groups
 from oag.etl.link.blocking import build_blocks
 from oag.etl.link.clustering import cluster_components
-from oag.etl.link.components import find_components
+from oag.etl.link.components import bounded_components, find_components
 from oag.etl.link.greedy import TIE, Clusters, apply_links
 from oag.etl.link.linker import ITEM_FIELDS, Linker, PairComparison
 from oag.etl.link.pipeline import link
 from oag.etl.link.reuse import ParentResults
 from oag.etl.link.scoring import Model
-from oag.graph.flows.flow import flow_of
-from tests.frames import tuples
+from oag.graph.spark.schemas import to_frame
+from tests.frames import single_task_edges, tuples
 
 
 def reference_clusters(nodes, links, is_vetoed=lambda a, b: False):
@@ -39,15 +39,24 @@ def partition(pairs):
     return set(map(frozenset, groups.values()))
 
 
-@pytest.mark.parametrize(("partitions", "limit"), [(1, 10**6), (200, 10**6), (3, 60)])
+@pytest.mark.parametrize(("partitions", "limit"), [(1, 10**6), (3, 60)])
 def test_components_equal_union_find(spark, tmp_path, partitions, limit):
     random = Random(limit)
     nodes = [random.randrange(-(2**62), 2**62) for _ in range(400)]
     edges = [(*random.sample(nodes, 2), 0) for _ in range(220)]
     table = pa.table(dict(zip(("left", "right"), zip(*edges, strict=True), strict=False)))
-    partitioned = flow_of(spark, table).routed(lambda piece: np.arange(len(piece)) % partitions, partitions)
-    result = tuples(find_components(partitioned, tmp_path, limit))
+    with single_task_edges(spark, limit):
+        result = tuples(find_components(to_frame(spark, table).repartition(partitions), len(edges), tmp_path))
     assert partition(result) == reference_clusters({end for edge in edges for end in edge[:2]}, edges)
+
+
+def test_an_oversized_component_loses_its_weakest_links_and_others_lose_none(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr("oag.etl.link.components.MAX_COMPONENT_ITEMS", 4)
+    chain = [(2, 1, 9.0), (3, 2, 2.5), (4, 3, 1.0), (5, 4, 9.0), (6, 5, 0.5)]
+    links = spark.createDataFrame([*chain, (11, 10, 0.1)], "left long, right long, score double")
+    nodes, kept, dropped = bounded_components(links, tmp_path)
+    assert partition(tuples(nodes.select("id", "component"))) == set(map(frozenset, ({1, 2, 3}, {4, 5}, {10, 11})))
+    assert (sorted(row.left for row in kept.collect()), dropped) == ([2, 3, 5, 11], 2)
 
 
 def test_clustering_with_marks_equals_the_reference():
@@ -96,7 +105,7 @@ def test_the_whole_pipeline_equals_the_reference(spark, tmp_path):
     random = Random(0)
     keys = {node: [node // 30 * 100 + random.randrange(15) for _ in range(2)] for node in range(300)}
     rows = [{"id": node, "members": [], "keys": values, "order": "", "marks": []} for node, values in keys.items()]
-    items = flow_of(spark, pa.Table.from_pylist(rows, pa.schema(ITEM_FIELDS)))
+    items = to_frame(spark, pa.Table.from_pylist(rows, pa.schema(ITEM_FIELDS)))
     result = tuples(link(RandomLinker(), items, tmp_path / "evidence", tmp_path).with_clusters())
     links = [(a, b, RandomLinker.draws(a, b)[0]) for a, b in combinations(keys, 2) if set(keys[a]) & set(keys[b])]
     expected = reference_clusters(
@@ -135,7 +144,7 @@ class HeightLinker(Linker):
 @pytest.mark.slow
 def test_reusing_the_scores_of_unchanged_blocks_gives_the_links_of_a_full_run(spark, tmp_path):
     def build(name, rows, parent, code="v1"):
-        items = flow_of(spark, pa.Table.from_pylist(rows, pa.schema([*ITEM_FIELDS, ("height", pa.int64())])))
+        items = to_frame(spark, pa.Table.from_pylist(rows, pa.schema([*ITEM_FIELDS, ("height", pa.int64())])))
         reuse = ParentResults(parent, code)
         linked = link(HeightLinker(), items, tmp_path / name, tmp_path / f"{name}-scratch", reuse=reuse)
         return sorted(tuples(linked.links)), linked.counts
@@ -156,7 +165,7 @@ def test_reusing_the_scores_of_unchanged_blocks_gives_the_links_of_a_full_run(sp
 def test_corrections_that_conflict_under_other_names_are_refused(spark, tmp_path):
     names = {1: ["dblp:Ada", "dblp:a#1"], 2: ["mag:1#1"]}
     rows = [{"id": node, "members": values, "keys": [], "order": "", "marks": []} for node, values in names.items()]
-    items = flow_of(spark, pa.Table.from_pylist(rows, pa.schema(ITEM_FIELDS)))
+    items = to_frame(spark, pa.Table.from_pylist(rows, pa.schema(ITEM_FIELDS)))
     lines = [
         Correction("same", "paper", Side("dblp", "Ada"), Side("mag", "1", 1), 2),
         Correction("different", "paper", Side("dblp", "a", 1), Side("mag", "1", 1), 3),
@@ -166,9 +175,9 @@ def test_corrections_that_conflict_under_other_names_are_refused(spark, tmp_path
 
 
 def test_an_oversized_block_is_cut_into_windows_and_reported(spark, tmp_path):
-    items = flow_of(spark, pa.table({"id": range(65_000)})).with_columns(order="''", keys="[1::BIGINT]", content="id")
+    items = spark.range(65_000).selectExpr("id", "'' AS `order`", "array(1L, 1L) AS keys", "id AS content")
     members, counts = build_blocks(RandomLinker(), items, tmp_path)
-    sizes = np.unique(members.collect()["block"], return_counts=True)[1].tolist()
+    sizes = np.unique(members.toArrow()["block"], return_counts=True)[1].tolist()
     assert set(sizes) == {20}
     compared = len(sizes) * 190 - (len(sizes) - 1) * 45  # Neighbouring windows share ten items.
     assert counts == {
@@ -178,12 +187,8 @@ def test_an_oversized_block_is_cut_into_windows_and_reported(spark, tmp_path):
     }
 
 
-def test_batches_never_split_a_group_and_pairs_never_cross_one():
-    groups = np.sort(np.random.default_rng(0).integers(0, 4_000, 12_000))
-    tables = list(rebatch_by_group(pa.table({"group": groups}).to_batches(777), "group"))
-    assert sum(map(len, tables)) == len(groups)
-    assert sum(len(set(table["group"].to_pylist())) for table in tables) == len(set(groups))
-    few = groups[:200]
+def test_pairs_never_cross_a_group():
+    few = np.sort(np.random.default_rng(0).integers(0, 70, 200))
     assert list(zip(*pairs_within_groups(few), strict=True)) == [
         (a, b) for a, b in combinations(range(200), 2) if few[a] == few[b]
     ]

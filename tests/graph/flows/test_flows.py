@@ -10,14 +10,14 @@ import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import functions as F
 
+from oag.graph.arrow_sql import collect_list, query
 from oag.graph.flows.exchange import PARCEL_BYTES
 from oag.graph.flows.files import as_flow, as_frame, checkpoint, scan
 from oag.graph.flows.flow import cogroup, flow_of
 from oag.graph.flows.ordered import write_sorted
-from oag.graph.flows.sql import collect_list, query
 from oag.graph.schema.declaration import Column, Table
 from oag.graph.schema.tables import INT, LONG, TEXT
-from oag.graph.spark import PARTITIONS_KEY
+from oag.graph.spark.session import PARTITIONS_KEY
 from tests.frames import stored, tuples
 
 

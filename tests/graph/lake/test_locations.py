@@ -6,7 +6,7 @@ import pytest
 
 from oag.errors import InputError
 from oag.graph.lake.locations import is_under, locate, relative_name
-from oag.graph.spark import spark_glob
+from oag.graph.spark.files import spark_glob
 
 
 @pytest.mark.parametrize(

@@ -5,29 +5,23 @@ import re
 import shutil
 import sys
 import zipfile
-from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from pathlib import Path
-from typing import TypeVar
 from uuid import uuid4
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkConf, SparkContext, SparkFiles
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema
-from pyspark.sql.types import StructType
+from pyspark.sql import SparkSession
 
 from oag.errors import InputError, OagError
-from oag.graph.lake.locations import Location, Remote, open_input, remove_tree, replace_text
+from oag.graph.lake.locations import Location, Remote, remove_tree, replace_text
 from oag.graph.lake.stores import s3_endpoint, s3_region
 from oag.graph.lake.transfers import local_scratch
-from oag.graph.schema.declaration import Table
 from oag.graph.settings import SparkSettings
+from oag.graph.spark.files import spark_uri
+from oag.graph.spark.sizing import CORES_KEY, SINGLE_TASK_EDGES_KEY
 
 BYTES_PER_PARTITION = 64 * 2**20
 PARTITIONS_KEY = "spark.oag.partitions"
@@ -36,9 +30,6 @@ SMALL_INPUT_BYTES = 2 * 2**30
 """With less input than this, a run is too short to gain from the JVM's optimising compiler."""
 MALLOC_ENV = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 """Makes a Python worker keep the memory that it frees. Otherwise it spends much of each batch in page faults."""
-CONCURRENT_JOBS = 3
-FOOTER_THREADS = 16
-T = TypeVar("T")
 
 
 def start_spark(settings: SparkSettings, scratch: Location, input_bytes: int) -> SparkSession:
@@ -60,7 +51,7 @@ def start_spark(settings: SparkSettings, scratch: Location, input_bytes: int) ->
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.local.dir": str(local),
             "spark.python.unix.domain.socket.enabled": "true",  # Over TCP, each task waits for a delayed ACK.
-            "spark.python.daemon.module": "oag.graph.flows.worker",
+            "spark.python.daemon.module": "oag.graph.spark.worker",
         }
     conf |= {"spark.master": settings.master, "spark.app.name": "oag"}
     with ThreadPoolExecutor(1) as pool:
@@ -75,6 +66,8 @@ def start_spark(settings: SparkSettings, scratch: Location, input_bytes: int) ->
     partitions = max(spark.sparkContext.defaultParallelism, input_bytes // BYTES_PER_PARTITION)
     spark.conf.set("spark.sql.shuffle.partitions", settings.partitions or partitions)
     spark.conf.set(PARTITIONS_KEY, settings.partitions)
+    spark.conf.set(CORES_KEY, spark.sparkContext.defaultParallelism)
+    spark.conf.set(SINGLE_TASK_EDGES_KEY, settings.single_task_edges)
     return spark
 
 
@@ -113,14 +106,12 @@ def _base_conf(settings: SparkSettings, input_bytes: int) -> dict[str, str]:
         "spark.buffer.size": str(2**20),
         "spark.cleaner.periodicGC.interval": "20s",  # Shuffle files are deleted only by a garbage collection.
         **{f"spark.executorEnv.{name}": value for name, value in MALLOC_ENV.items()},
-        "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
-        "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",  # Leaves no .crc files.
     }
 
 
 def _warm_up_worker(_: int) -> None:
     """Make a Python worker import the libraries that its first task will need."""
-    import_module("oag.graph.flows.files")
+    import_module("oag.graph.spark.kernels")
 
 
 def stop_spark(scratch: Location) -> None:
@@ -165,76 +156,9 @@ def _check_store_access(spark: SparkSession, scratch: Remote) -> None:
 
 def _zip_package(folder: Path) -> Path:
     """Zip oag's code and fitted models for the executors, so that they need only its dependencies installed."""
-    package = Path(__file__).parents[1]
+    package = Path(__file__).parents[2]
     with zipfile.ZipFile(zip_file := folder / f"oag-{os.getpid()}.zip", "w", strict_timestamps=False) as archive:
         for parent, _, names in os.walk(package, followlinks=True):  # In a checkout, subpackages are symbolic links.
             for file in (Path(parent, name) for name in names if name.endswith((".py", ".json"))):
                 archive.write(file, file.relative_to(package.parent))
     return zip_file
-
-
-def spark_schema(schema: pa.Schema) -> StructType:
-    """Convert an Arrow schema to a Spark schema."""
-    return from_arrow_schema(schema)
-
-
-def empty_frame(spark: SparkSession, columns: pa.Schema | Sequence[tuple[str, pa.DataType]]) -> DataFrame:
-    """Return an empty DataFrame. `limit(0)` tells the optimiser that it is empty, so a join with it costs nothing."""
-    return spark.createDataFrame(pa.schema(columns).empty_table(), spark_schema(pa.schema(columns))).limit(0)
-
-
-def spark_uri(folder: Location) -> str:
-    """Return the URI by which Spark writes to the folder.
-
-    A local path gets `file:`, since a cluster's default file system may be HDFS. Hadoop's scheme for S3 is `s3a`.
-    """
-    if isinstance(folder, Remote):
-        return re.sub("^s3:", "s3a:", str(folder))
-    return f"file:{folder.absolute()}"
-
-
-def spark_glob(folder: Location) -> str:
-    """Return the URI by which Spark reads the folder. Spark treats it as a glob, so glob characters are escaped."""
-    return re.sub(r"[][{}*?\\]", r"\\\g<0>", spark_uri(folder))
-
-
-def read_frame(spark: SparkSession, table: Table, *folders: Location) -> DataFrame:
-    """Read folders of Parquet files with the table's declared schema."""
-    return spark.read.schema(spark_schema(table.arrow)).parquet(*map(spark_glob, folders))
-
-
-def write_frame(frame: DataFrame, table: Table, folder: Location, group_bytes: int = 128 * 2**20) -> int:
-    """Overwrite the folder with the table's declared columns, in their order and types. Return the row count."""
-    frame = frame.select([F.col(field.name).cast(field.dataType) for field in spark_schema(table.arrow)])
-    frame.write.mode("overwrite").option("parquet.block.size", group_bytes).parquet(spark_uri(folder))
-    return count_rows(folder)
-
-
-def checkpoint_frame(frame: DataFrame, folder: Location) -> DataFrame:
-    """Write the frame to Parquet and read it back, so that it is computed once, has no lineage and a known size."""
-    frame.write.mode("overwrite").option("parquet.enable.dictionary", False).parquet(spark_uri(folder))
-    return frame.sparkSession.read.schema(frame.schema).parquet(spark_glob(folder))
-
-
-def read_footer(file: Location) -> pq.FileMetaData:
-    """Read the metadata of a Parquet file."""
-    with open_input(file) as stream:
-        return pq.read_metadata(stream)
-
-
-def count_rows(folder: Location) -> int:
-    """Count the rows of all Parquet files under the folder, from their footers and without Spark."""
-    with ThreadPoolExecutor(FOOTER_THREADS) as pool:
-        return sum(pool.map(lambda file: int(read_footer(file).num_rows), folder.rglob("*.parquet")))
-
-
-def run_concurrently(*jobs: Callable[[], T]) -> list[T]:
-    """Run independent Spark jobs in threads, and return their results in order.
-
-    This keeps the cores busy while one job is being planned, or is waiting for its slowest task.
-    """
-    pool = ThreadPoolExecutor(CONCURRENT_JOBS)
-    try:
-        return list(pool.map(lambda job: job(), jobs))
-    finally:
-        pool.shutdown(cancel_futures=True)

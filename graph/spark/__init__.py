@@ -1,0 +1,1 @@
+"""What every Spark job uses: the session, Parquet files as DataFrames, and Python functions over Arrow batches."""
