@@ -1,27 +1,22 @@
 """Start and stop Spark, and read and write DataFrames as Parquet."""
 
 import os
-import re
 import shutil
 import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from pathlib import Path
-from uuid import uuid4
 
-from py4j.protocol import Py4JJavaError
 from pyspark import SparkConf, SparkContext, SparkFiles
-from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
-from oag.errors import InputError, OagError
-from oag.graph.lake.locations import Location, Remote, remove_tree, replace_text
-from oag.graph.lake.stores import s3_endpoint, s3_region
+from oag.errors import InputError
+from oag.graph.lake.locations import Location, Remote, remove_tree
 from oag.graph.lake.transfers import local_scratch
 from oag.graph.settings import SparkSettings
-from oag.graph.spark.files import spark_uri
 from oag.graph.spark.sizing import CORES_KEY, SINGLE_TASK_EDGES_KEY
+from oag.graph.spark.stores import check_store_access, s3_conf
 
 BYTES_PER_PARTITION = 64 * 2**20
 PARTITIONS_KEY = "spark.oag.partitions"
@@ -40,7 +35,7 @@ def start_spark(settings: SparkSettings, scratch: Location, input_bytes: int) ->
     if not shutil.which("java") and not Path(os.environ.get("JAVA_HOME", ""), "bin/java").is_file():
         install = "`apt install openjdk-17-jre-headless` or `conda install -c conda-forge openjdk=21`"
         raise InputError(f"Java 17 or 21 is needed: {install}")
-    conf = _base_conf(settings, input_bytes) | _s3_conf()
+    conf = _base_conf(settings, input_bytes) | s3_conf()
     local = local_scratch(scratch)
     local.mkdir(parents=True, exist_ok=True)
     is_embedded, is_new = settings.master.startswith("local"), SparkSession.getActiveSession() is None
@@ -62,7 +57,7 @@ def start_spark(settings: SparkSettings, scratch: Location, input_bytes: int) ->
     if is_new and not is_embedded:
         spark.sparkContext.addPyFile(str(_zip_package(local)))
     if isinstance(scratch, Remote):
-        _check_store_access(spark, scratch)
+        check_store_access(spark, scratch)
     partitions = max(spark.sparkContext.defaultParallelism, input_bytes // BYTES_PER_PARTITION)
     spark.conf.set("spark.sql.shuffle.partitions", settings.partitions or partitions)
     spark.conf.set(PARTITIONS_KEY, settings.partitions)
@@ -120,38 +115,6 @@ def stop_spark(scratch: Location) -> None:
     if spark and (session_folder := Path(SparkFiles.getRootDirectory()).parent).is_relative_to(local):
         spark.stop()
         remove_tree(session_folder)
-
-
-def _s3_conf() -> dict[str, str]:
-    """Return the settings that make Hadoop's S3 client, and pyarrow on the executors, use the driver's S3 server."""
-    conf = {}
-    if endpoint := s3_endpoint():
-        conf["spark.hadoop.fs.s3a.endpoint"] = conf["spark.executorEnv.AWS_ENDPOINT_URL"] = endpoint
-        conf["spark.hadoop.fs.s3a.path.style.access"] = "true"
-    if region := s3_region():
-        conf["spark.hadoop.fs.s3a.endpoint.region"] = conf["spark.executorEnv.AWS_REGION"] = region
-    return conf
-
-
-def _check_store_access(spark: SparkSession, scratch: Remote) -> None:
-    """Check that Spark can see a file that we write to the store, since Spark has its own client and settings."""
-    jvm, context = spark._jvm, spark.sparkContext._jsc
-    assert jvm is not None
-    probe, store = scratch / f"probe-{uuid4().hex}", f"{scratch.scheme}://{scratch.host}"
-    replace_text(probe, "")
-    try:
-        path = jvm.org.apache.hadoop.fs.Path(spark_uri(probe))
-        if not path.getFileSystem(context.hadoopConfiguration()).exists(path):
-            raise InputError(f"Spark does not see the files that are in {store}: check its Hadoop settings")
-    except (Py4JJavaError, PySparkException) as error:
-        cause = str(getattr(error, "java_exception", error)).splitlines()[0]
-        if scratch.scheme == "s3" and re.search("ClassNotFound|NoClassDefFound|UnsupportedFileSystem", cause):
-            jar = f"org.apache.hadoop:hadoop-aws:{jvm.org.apache.hadoop.util.VersionInfo.getVersion()}"
-            advice = f"put `spark.jars.packages {jar}` in spark-defaults.conf"
-            raise InputError(f"Spark has no S3 client: {advice}") from None
-        raise OagError(f"Spark cannot reach {store}: {cause[:300]}") from None
-    finally:
-        probe.unlink(missing_ok=True)
 
 
 def _zip_package(folder: Path) -> Path:
