@@ -12,22 +12,27 @@ from typing import ClassVar
 class SparkSettings:
     """Where Spark runs, and with what resources."""
 
-    master: str = "local[*]"
-    """Where Spark runs. By default it runs on this machine, on all cores. The flag `--master` sets this too."""
-    memory: str = "4g"
-    """The JVM heap of the driver and of each executor. Python needs about 1.5 GiB more for each core."""
+    master: str = ""
+    """Where Spark runs: `local[N]`, `spark://HOST:PORT`, `yarn`, `k8s://URL`, or `sc://HOST:PORT` for Spark Connect.
+    By default, where `spark-submit` or `spark-defaults.conf` says, or else on this machine, on as many cores as its
+    memory allows. The flag `--master` sets this too."""
+    memory: str = ""
+    """The JVM heap of the driver and of each executor, such as `8g`. By default, Spark's own settings apply, or else a
+    size that fits this machine, or `4g` on a cluster. Python needs about 1 GiB more for each core."""
     partitions: int = 0
-    """The minimum number of shuffle partitions. 0 chooses it from the data's size. It does not affect results."""
+    """The minimum number of shuffle partitions, before Spark merges small ones. With 0, it is Spark's own setting or
+    else follows the data's size. It does not affect results."""
     single_task_edges: int = 10_000_000
     """Connected components and PageRank run in one task, which is faster, for a graph of up to this many edges."""
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"local(-cluster)?(\[.+\])?|yarn|(spark|k8s)://.+", self.master):
-            raise ValueError("master must be local[*], local[N], spark://HOST:PORT, yarn or k8s://URL")
-        if self.partitions < 0:
-            raise ValueError("partitions must not be negative")
+        if not re.fullmatch(r"|local(-cluster)?(\[.+\])?|yarn|(spark|k8s|sc)://.+", self.master):
+            raise ValueError("master must be local[*], local[N], spark://HOST:PORT, sc://HOST:PORT, yarn or k8s://URL")
+        for name in ("partitions", "single_task_edges"):
+            if getattr(self, name) < 0:
+                raise ValueError(f"{name} must not be negative")
         object.__setattr__(self, "memory", self.memory.replace(" ", "").lower().removesuffix("b"))
-        if not re.fullmatch(r"[1-9]\d*[gt]|([5-9]\d\d|[1-9]\d{3,})m", self.memory):
+        if not re.fullmatch(r"|[1-9]\d*[gt]|([5-9]\d\d|[1-9]\d{3,})m", self.memory):
             raise ValueError("memory must be a whole size of 500m or more, such as 8g")
 
 

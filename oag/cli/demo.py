@@ -61,7 +61,8 @@ def run_demo(args: argparse.Namespace) -> None:
     info("The demo's data is synthetic: its papers, people and institutions are made up.")
     if not read_manifest(dumps / MANIFEST):
         _write_synthetic_dumps(dumps, DEMO_PAPERS, seed=0)
-    run = run_stages(lake, None, replace(settings, sources=sources, pretrain=pretrain), STAGE_NAMES)
+    spark = replace(settings.spark, master=settings.spark.master or "local[*]")  # A cluster cannot see the dumps.
+    run = run_stages(lake, None, replace(settings, sources=sources, pretrain=pretrain, spark=spark), STAGE_NAMES)
 
     print(f"\nBuilt from synthetic dumps, in {args.lake}:")
     for stage in ("ingest", "merge", "check", "shards", "pretrain", "benchmarks"):

@@ -6,7 +6,6 @@ import platform
 import re
 import subprocess
 from collections.abc import Iterator
-from contextlib import suppress
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,12 +15,11 @@ from oag.doctor import Check
 from oag.errors import OagError
 from oag.graph.lake.layout import FORMAT, Lake
 from oag.graph.lake.locations import free_disk
-from oag.progress import format_size
+from oag.graph.spark.machine import PYTHON_MEMORY_PER_CORE, parse_memory, this_machine
+from oag.progress import format_count, format_size
 
 JAVA_VERSIONS = (17, 21)
 MIN_FREE_DISK = 2**30
-PYTHON_MEMORY = 2**30
-"""The bytes that Python needs, in addition to the JVM's heap."""
 
 
 def register(commands: Commands) -> None:
@@ -64,13 +62,14 @@ def _check_java() -> Check:
 
 
 def _check_memory(heap: str) -> Check:
-    """Check that the machine has room for Python and for a JVM whose `heap` is a size such as `8g`."""
-    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with suppress(OSError, ValueError):  # A container's limit, which is the word `max` where there is none.
-        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    needed = int(heap[:-1]) * 2 ** {"m": 20, "g": 30, "t": 40}[heap[-1]] + PYTHON_MEMORY
-    machine = f"{format_size(total)} and {os.cpu_count()} cores"
-    return "memory", total >= needed, f"{machine}; spark.memory={heap} needs at least {format_size(needed)}"
+    """Check that the machine has room for Python and for a JVM whose `heap` is a size such as `8g`, or the default."""
+    machine = this_machine()
+    cores = machine.spark_cores("local[*]", heap)
+    heap = heap or machine.spark_heap(cores)
+    needed = parse_memory(heap) + cores * PYTHON_MEMORY_PER_CORE
+    has = f"{format_size(machine.memory)} and {format_count(machine.cores, 'core')}"
+    needs = f"spark.memory={heap} on {format_count(cores, 'core')} needs {format_size(needed)}"
+    return "memory", machine.memory >= needed, f"{has}; {needs}"
 
 
 def _check_lake(lake: Lake) -> Iterator[Check]:

@@ -1,13 +1,12 @@
 """`oag plan`: estimate the time, disk and memory of a run from a sample of its dumps."""
 
 import argparse
-import os
-import re
 
 from oag.cli.options import Commands, add_command, add_lake_flag, add_run_flags, settings_from_args
 from oag.errors import InputError
 from oag.graph.lake.layout import Lake
 from oag.graph.lake.locations import free_disk
+from oag.graph.spark.machine import CLUSTER_HEAP, PYTHON_MEMORY_PER_CORE, this_machine
 from oag.progress import format_count, format_duration, format_size
 
 
@@ -27,8 +26,8 @@ def run(args: argparse.Namespace) -> None:
     lake, settings = Lake.at(args.lake), settings_from_args(args)
     if args.cores is not None and args.cores < 1:
         raise InputError("--cores must be at least 1")
-    local_cores = re.fullmatch(r"local\[([1-9]\d*)\]", settings.spark.master)
-    cores = args.cores or (int(local_cores[1]) if local_cores else os.cpu_count() or 1)
+    machine = this_machine()
+    cores = args.cores or machine.spark_cores(settings.spark.master, settings.spark.memory)
     dumps = find_dumps(with_deliveries(lake, settings).sources, settings.ingest)
     parts = [part for dump in dumps for part in plan.estimate_sizes(dump)]
     print(f"{'source':<10}{'read as':<29}{'files':>6}{'text':>14}{'records':>14}")
@@ -46,4 +45,5 @@ def run(args: argparse.Namespace) -> None:
     print(f"  time    {format_duration(plan.estimate_seconds(records, cores))}")
     disk, free = format_size(plan.DISK_PER_RECORD * records), free_disk(lake.root)
     print(f"  disk    {disk} at the peak{'' if free is None else f', of {format_size(free)} free'}")
-    print(f"  memory  {settings.spark.memory} for each JVM, and {format_size(plan.MEMORY_PER_CORE * cores)} for Python")
+    heap = settings.spark.memory or (CLUSTER_HEAP if args.cores else machine.spark_heap(cores))
+    print(f"  memory  {heap} for each JVM, and {format_size(PYTHON_MEMORY_PER_CORE * cores)} for Python")
