@@ -5,17 +5,26 @@ hash of the author's *short name* (first initial and last word). Member names ar
 computed is part of the registry's format.
 """
 
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from oag.etl.kernels.arrays import Array, factorize
 from oag.etl.kernels.columns import concat_texts, flatten_lists, index_in_run, to_mask
-from oag.etl.records import ORCID, POSITION_BITS
-from oag.graph.arrow_sql import collect_list, columns_of, join_tables, query, sort_table, with_columns, xxh64
-from oag.graph.flows.flow import Flow, cogroup
+from oag.etl.records import ORCID, Records
+from oag.graph.arrow_sql import columns_of, query, sort_table, xxh64
+from oag.graph.spark.kernels import map_batches
 
 BYLINE_COLUMNS = ("record", "source", "source_id", "authors")
+_AUTHOR_FIELDS = (
+    "position", "name", "source_id", "profile_name", "orcid", "same_as", "profile_affiliations",
+    "affiliations.printed", "affiliations.name",
+)  # fmt: skip
+"""The fields of `authors` that `named_mentions` reads."""
 _SHORT_NAME_HASH = r"""
     SELECT xxh64(concat_ws(
         ' ',
@@ -101,20 +110,20 @@ def _name_tags(short_hashes: pa.Array, short_codes: Array, number: Array) -> pa.
     return query("SELECT hex(hash) FROM hashes", hashes=hashes).column(0).take(inverse)
 
 
-def clustered_mentions(mentions: Flow, author_clusters: Flow, families: Flow, institutions: Flow) -> Flow:
-    """Add the linker's clusters to each mention: its `author`, its paper's `family` and its `institutions`.
+def read_mentions(records: Records, reserved: pa.Array) -> DataFrame:
+    """Return the `named_mentions` of all the records."""
+    bylines = records.select("record", "source", "source_id", *(f"authors.{name}" for name in _AUTHOR_FIELDS))
+    return map_batches(bylines, partial(named_mentions, reserved=reserved))
+
+
+def clustered_mentions(
+    mentions: DataFrame, author_clusters: DataFrame, families: DataFrame, institutions: DataFrame
+) -> DataFrame:
+    """Add the linker's clusters to each mention: its `author`, its `paper` and `family`, and its `institutions`.
 
     It also gets its `slot`, which is its position in the paper's merged author list.
     """
-    tables = cogroup("record", mentions=mentions, slots=author_clusters, families=families, institutions=institutions)
-    return tables.map(_attach_clusters)
-
-
-def _attach_clusters(mentions: pa.Table, slots: pa.Table, families: pa.Table, institutions: pa.Table) -> pa.Table:
-    """Add the author, family and institution clusters to one partition's mentions, joining on record and position."""
-    key = f"record << {POSITION_BITS} | position"
-    mentions, slots, institutions = (with_columns(table, mention=key) for table in (mentions, slots, institutions))
-    joined = join_tables(mentions, slots.drop_columns(["record", "position"]), "mention", outer=True)
-    institution_lists = collect_list(institutions, "mention", "institutions", "cluster")
-    joined = join_tables(joined, institution_lists, "mention", outer=True)
-    return join_tables(joined, families, "record").drop_columns(["mention", "record"])
+    key = ["record", "position"]
+    slots = author_clusters.join(families, "record")
+    institution_lists = institutions.groupBy(*key).agg(F.sort_array(F.collect_set("cluster")).alias("institutions"))
+    return mentions.join(slots, key, "left").join(institution_lists, key, "left").drop("record")

@@ -4,14 +4,16 @@ A text's *exposure* is 1 if it has been in `train`, 2 if in `valid`, and 3 if on
 means more exposed. The id registry stores a digest of every text that was in `train` or `valid` in an earlier snapshot.
 """
 
-from pyspark.sql import SparkSession
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
-from oag.graph.duckdb.exposure import EARLIER_TEXTS, exposed_texts_sql, text_digests_sql
-from oag.graph.flows.files import scan
-from oag.graph.flows.flow import Flow, cogroup, flow_of
-from oag.graph.flows.ordered import write_sorted
+from oag.graph.arrow_sql import query
+from oag.graph.duckdb.exposure import EARLIER_TEXTS, text_digests_sql
 from oag.graph.lake.layout import Snapshot
-from oag.graph.schema.tables import PAPERS, SPLITS
+from oag.graph.schema.tables import PAPERS
+from oag.graph.spark.files import read_table, write_table
+from oag.graph.spark.kernels import map_batches
 
 
 def record_earlier_texts(spark: SparkSession, parent: Snapshot, snapshot: Snapshot) -> None:
@@ -19,27 +21,33 @@ def record_earlier_texts(spark: SparkSession, parent: Snapshot, snapshot: Snapsh
 
     These are the digests that the parent stored, together with those of the parent's own papers.
     """
-    texts = _earlier_texts(spark, parent) + _current_texts(spark, parent).where(f"exposure < {len(SPLITS)}")
-    merged = texts.repartition("digest").sql("SELECT digest, min(exposure) AS exposure FROM piece GROUP BY 1")
-    write_sorted(merged, EARLIER_TEXTS, snapshot.registry / EARLIER_TEXTS.name, across_files=False)
+    texts = _exposed_texts(spark, parent).sortWithinPartitions(*EARLIER_TEXTS.key)
+    write_table(texts, EARLIER_TEXTS, snapshot.registry / EARLIER_TEXTS.name)
 
 
-def repeating_families(spark: SparkSession, snapshot: Snapshot) -> Flow:
+def repeating_families(spark: SparkSession, snapshot: Snapshot) -> DataFrame:
     """Find the families whose title or abstract leaks, such as a `holdout` title that is or was also in `train`.
 
     Return `family_id, exposure`, where exposure is 1 for a text that was in `train` and 2 for one in `valid`.
     """
-    both = cogroup("digest", current=_current_texts(spark, snapshot), earlier=_earlier_texts(spark, snapshot))
-    return both.sql(exposed_texts_sql("current", "earlier"))
+    held_out = _current_texts(spark, snapshot, "valid", "holdout").withColumnRenamed("exposure", "own_exposure")
+    leaked = held_out.join(_exposed_texts(spark, snapshot), "digest").where("exposure < own_exposure")
+    return leaked.select("family_id", "exposure")
 
 
-def _current_texts(spark: SparkSession, snapshot: Snapshot) -> Flow:
-    """Return `family_id, digest, exposure` for each title and abstract. Exposure is 1 in train, 2 valid, 3 holdout."""
-    papers = scan(spark, PAPERS, snapshot.table(PAPERS.name))
-    return papers.select("family_id", "split", "title", "abstract").sql(text_digests_sql("piece"))
+def _exposed_texts(spark: SparkSession, snapshot: Snapshot) -> DataFrame:
+    """Return `digest` and the lowest `exposure` of each text in `train` or `valid`, in this snapshot or before it."""
+    texts = _current_texts(spark, snapshot, "train", "valid").drop("family_id")
+    if (earlier := snapshot.registry / EARLIER_TEXTS.name).is_dir():
+        texts = texts.unionByName(read_table(spark, EARLIER_TEXTS, earlier))
+    return texts.groupBy("digest").agg(F.min("exposure").alias("exposure"))
 
 
-def _earlier_texts(spark: SparkSession, snapshot: Snapshot) -> Flow:
-    """Return the digests of the titles and abstracts that were in `train` or `valid` before this snapshot, if any."""
-    folder = snapshot.registry / EARLIER_TEXTS.name
-    return scan(spark, EARLIER_TEXTS, folder) if folder.is_dir() else flow_of(spark, EARLIER_TEXTS.arrow.empty_table())
+def _current_texts(spark: SparkSession, snapshot: Snapshot, *splits: str) -> DataFrame:
+    """Return `family_id, digest, exposure` for each title and abstract of the snapshot's papers in these splits."""
+    papers = read_table(spark, PAPERS, snapshot.table(PAPERS.name)).where(F.col("split").isin(*splits))
+    return map_batches(papers.select("family_id", "split", "title", "abstract"), _digest_texts)
+
+
+def _digest_texts(papers: pa.Table) -> pa.Table:
+    return query(text_digests_sql("papers"), papers=papers)

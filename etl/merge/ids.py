@@ -13,25 +13,31 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from oag.errors import OagError
 from oag.etl.merge.outputs import FORMER, HELD, LAST, WITHDRAWN
 from oag.etl.merge.registry import Registry
 from oag.etl.merge.settings import MergeSettings
-from oag.graph.flows.files import Stored, checkpoint
-from oag.graph.flows.flow import Flow, cogroup
 from oag.graph.lake.locations import Location
-from oag.graph.schema.tables import MAX_ID, SPLITS
+from oag.graph.schema.tables import LONG, MAX_ID, SPLITS
+from oag.graph.spark.files import checkpoint
+from oag.graph.spark.groups import first_in_group, union_all
+from oag.graph.spark.schemas import empty_frame, to_frame
 
 BUCKET_BITS = 10
 """New clusters are numbered in parallel, in 2 ** BUCKET_BITS buckets."""
+_CLUSTER = ["kind", "cluster"]
+_MEMBER = ["kind", "member"]
+_SPLIT_ARRAY = f"array{SPLITS}"
 
 
 @dataclass(frozen=True)
 class Assignment:
     """The ids of this build's clusters, and the registry for the next build."""
 
-    entities: Stored
+    entities: DataFrame
     """`kind, cluster, id` for each cluster, and the `split` of each family."""
     registry: Registry
     counts: Counter[tuple[str, str]]
@@ -39,7 +45,7 @@ class Assignment:
 
 
 def assign_ids(
-    members: Flow, removed: pa.Table, old: Registry, first_free_id: int, settings: MergeSettings, scratch: Location
+    members: DataFrame, removed: pa.Table, old: Registry, first_free_id: int, settings: MergeSettings, scratch: Location
 ) -> Assignment:
     """Give each cluster a stable id: one that its members had before, or else a new one. Build the next registry too.
 
@@ -47,175 +53,178 @@ def assign_ids(
     `kind, member, cluster, weight`, and `removed` has `kind, member` of those that were taken down. `old` is the
     parent's registry.
     """
+    if old.is_empty:
+        clusters = _describe_clusters(members.selectExpr("*", "string(NULL) AS split"), settings)
+        clusters = clusters.selectExpr("*", "bigint(NULL) AS id", "'new' AS origin")
+        entities, next_id, counts = _complete_ids(clusters, max(first_free_id, old.next_id), scratch)
+        return Assignment(entities, Registry(_held_claims(members, entities), old.retired, next_id), counts)
+
     # A claimant is a member together with one of its claims.
     claimants = checkpoint(_join_claims(members, old.claims), scratch / "claimants")
     heirs = checkpoint(_find_heirs(claimants), scratch / "heirs")
-    clusters = checkpoint(_inherit_ids(claimants, heirs, settings), scratch / "clusters")
-
-    counts: Counter[tuple[str, str]] = Counter()
-    bucket_sizes = [0] * 2**BUCKET_BITS
-    groups = ("kind", "origin", "bucket")
-    for kind, origin, bucket, count in clusters.select(*groups).with_columns(n="1").totals(*groups):
-        counts[kind, origin] += count
-        if bucket is not None:
-            bucket_sizes[bucket] += count
-    # Each bucket of new clusters gets a range of ids.
-    *starts, next_id = accumulate(bucket_sizes, initial=max(first_free_id, old.next_id))
-    if next_id - 1 > MAX_ID:
-        raise OagError(f"there are not enough ids left: the highest possible id is {MAX_ID}")
-    entities = checkpoint(_number_new_clusters(clusters, starts), scratch / "entities")
-
-    # `target` is the live id to which each inherited `id` now leads.
-    targets = cogroup("cluster", heirs=heirs.select("kind", "cluster", "id"), entities=entities).sql(
-        "SELECT kind, cluster, heirs.id, entities.id AS target FROM entities JOIN heirs USING (kind, cluster)"
-    )
+    clusters = _inherit_ids(_describe_clusters(claimants, settings), heirs)
+    entities, next_id, counts = _complete_ids(clusters, max(first_free_id, old.next_id), scratch)
+    # `target` is the live id to which each inherited `id` leads.
+    targets = heirs.select(*_CLUSTER, "id").join(entities.selectExpr(*_CLUSTER, "id AS target"), _CLUSTER)
     targets = checkpoint(targets, scratch / "targets")
     new = Registry(_next_claims(claimants, entities, targets), _next_retired(old, targets, removed), next_id)
     return Assignment(entities, new, counts)
 
 
-def _join_claims(members: Flow, claims: Flow) -> Flow:
+def _join_claims(members: DataFrame, claims: DataFrame) -> DataFrame:
     """Join each record, mention or name (member) with the ids that the registry says it has or had (claims).
 
     A member that has left the dumps has no `cluster`, and a new one has no `id`.
     """
-    if not claims.rows:
-        return members.with_columns(id="NULL::BIGINT", standing="NULL::TEXT", split="NULL::TEXT")
-    return cogroup("member", members=members, claims=claims).sql(f"""
-        FROM members FULL JOIN (FROM claims WHERE standing != '{WITHDRAWN}') USING (kind, member)
-        UNION ALL
-        FROM members RIGHT JOIN (FROM claims WHERE standing = '{WITHDRAWN}') USING (kind, member)
-    """)
+    ordinary = members.join(claims.where(f"standing != '{WITHDRAWN}'"), _MEMBER, "full")
+    withdrawn = members.join(claims.where(f"standing = '{WITHDRAWN}'"), _MEMBER, "right")
+    return ordinary.unionByName(withdrawn)
 
 
-def _find_heirs(claimants: Stored) -> Flow:
+def _find_heirs(claimants: DataFrame) -> DataFrame:
     """Choose for each old id the cluster that may inherit it: the one with most of the records or mentions that had it.
 
     `total` is the weight of the heir's members that claim the id. `n_held` and `n_last` count only the claims with
     the standing `held` or `last` (see `outputs.CLAIMS`).
     """
-    votes = claimants.drop("split").where("cluster IS NOT NULL AND id IS NOT NULL").repartition("cluster").sql(f"""
-        SELECT
-            kind, cluster, id, min(member) AS first_member, sum(weight)::BIGINT AS total,
-            sum(IF(standing = '{HELD}', weight, 0))::BIGINT AS n_held,
-            sum(IF(standing = '{LAST}', weight, 0))::BIGINT AS n_last,
-            bool_or(standing = '{WITHDRAWN}') AS is_withdrawn,
-            (count_if(n_held = 0 AND NOT is_withdrawn) OVER (PARTITION BY kind, cluster))::BIGINT AS fallbacks
-        FROM piece GROUP BY kind, cluster, id
-    """)  # fmt: skip
+    present = claimants.where("cluster IS NOT NULL AND id IS NOT NULL")
+    votes = present.groupBy(*_CLUSTER, "id").agg(
+        F.expr("min(member) AS first_member"),
+        F.expr("sum(weight) AS total"),
+        F.expr(f"sum(IF(standing = '{HELD}', weight, 0)) AS n_held"),
+        F.expr(f"sum(IF(standing = '{LAST}', weight, 0)) AS n_last"),
+        F.expr(f"bool_or(standing = '{WITHDRAWN}') AS is_withdrawn"),
+    )
     # `fallbacks` counts a cluster's other ids that it could go back to. When a cluster splits into equal parts, the
     # part that has such an id gives way, so that the split exactly undoes an earlier merge.
-    return votes.repartition("id").sql("""
-        SELECT * EXCLUDE (first_member, fallbacks) FROM piece
-        QUALIFY row_number() OVER (PARTITION BY id ORDER BY n_held DESC, total DESC, fallbacks, first_member) = 1
-    """)
+    fallbacks = F.expr("count_if(n_held = 0 AND NOT is_withdrawn) OVER (PARTITION BY kind, cluster)")
+    preference = "n_held DESC, total DESC, fallbacks, first_member"
+    return first_in_group(votes.withColumn("fallbacks", fallbacks), "id", preference).drop("first_member", "fallbacks")
 
 
-def _inherit_ids(claimants: Stored, heirs: Stored, settings: MergeSettings) -> Flow:
-    """Return each cluster with the id that it inherits, and each family with its split.
+def _describe_clusters(members: DataFrame, settings: MergeSettings) -> DataFrame:
+    """Return each cluster with its `first_member` by name, and each family with its `split`.
 
-    A new cluster has no id yet. It has a `hash` and a `bucket` that decide its order among the new clusters, so that an
-    id reveals nothing about source, year or split. A family inherits the most exposed split of its members: `train`
-    wins over `valid`, and `valid` over `holdout`.
+    `members` has the `split` that each member was last in. A family inherits the most exposed of these: `train` wins
+    over `valid`, and `valid` over `holdout`.
     """
-    present = claimants.select("kind", "cluster", "member", "split").where("cluster IS NOT NULL")
+    present = members.where("cluster IS NOT NULL")
+    clusters = present.groupBy(*_CLUSTER).agg(
+        F.expr("min(member) AS first_member"), F.expr(f"int(min(array_position({_SPLIT_ARRAY}, split))) AS exposure")
+    )
     # A new family draws its split with a number in [0, 1), from the top 53 bits of a hash.
-    draw = f"(xxh64(first_member, xxh64('split')) >> 11 & {2**53 - 1}) / {2**53}"
-    drawn_split = f"""CASE
-        WHEN {draw} < {settings.holdout!r}::DOUBLE THEN 'holdout'
-        WHEN {draw} < {settings.holdout + settings.valid!r}::DOUBLE THEN 'valid'
+    draw = f"shiftrightunsigned(xxhash64('split', first_member), 11) / {2**53}"
+    split = f"""CASE
+        WHEN kind != 'family' THEN NULL
+        WHEN exposure IS NOT NULL THEN element_at({_SPLIT_ARRAY}, exposure)
+        WHEN {draw} < {settings.holdout!r}D THEN 'holdout'
+        WHEN {draw} < {settings.holdout + settings.valid!r}D THEN 'valid'
         ELSE 'train'
     END"""
-    return cogroup("cluster", present=present, heirs=heirs).sql(f"""
-        WITH clusters AS (
-            SELECT kind, cluster, min(member) AS first_member, min(list_position({list(SPLITS)}, split)) AS exposure
-            FROM present GROUP BY ALL
-        ),
-        inherited AS (
-            FROM heirs WHERE NOT is_withdrawn
-            QUALIFY row_number() OVER (PARTITION BY kind, cluster ORDER BY n_held DESC, n_last DESC, total DESC, id) = 1
-        )
-        SELECT *, (hash >> {64 - BUCKET_BITS} & {2**BUCKET_BITS - 1})::INT AS bucket FROM (
-            SELECT
-                kind, cluster, id, first_member,
-                IF(kind = 'family', coalesce({list(SPLITS)}[exposure], {drawn_split}), NULL) AS split,
-                CASE WHEN id IS NULL THEN 'new' WHEN n_held > 0 THEN 'kept' ELSE 'regained' END AS origin,
-                IF(id IS NULL, xxh64(first_member, xxh64(kind, xxh64('order'))), NULL) AS hash
-            FROM clusters LEFT JOIN inherited USING (kind, cluster)
-        )
-    """)
+    return clusters.select(*_CLUSTER, "first_member", F.expr(split).alias("split"))
 
 
-def _number_new_clusters(clusters: Stored, starts: list[int]) -> Flow:
+def _inherit_ids(clusters: DataFrame, heirs: DataFrame) -> DataFrame:
+    """Add to each cluster the `id` that it inherits, which is null for a new cluster, and the `origin` of that id."""
+    preference = "n_held DESC, n_last DESC, total DESC, id"
+    inherited = first_in_group(heirs.where("NOT is_withdrawn"), "kind, cluster", preference)
+    origin = "CASE WHEN id IS NULL THEN 'new' WHEN n_held > 0 THEN 'kept' ELSE 'regained' END AS origin"
+    return clusters.join(inherited, _CLUSTER, "left").selectExpr(*_CLUSTER, "first_member", "split", "id", origin)
+
+
+def _complete_ids(
+    clusters: DataFrame, first_id: int, scratch: Location
+) -> tuple[DataFrame, int, Counter[tuple[str, str]]]:
+    """Number the new clusters from `first_id`. Return all clusters, the next id, and the counts by kind and origin.
+
+    A `hash` and its `bucket` decide the order of the new clusters, so that an id reveals nothing about source, year or
+    split.
+    """
+    hashed = clusters.withColumn("hash", F.expr("IF(id IS NULL, xxhash64('order', kind, first_member), NULL)"))
+    bucketed = hashed.withColumn("bucket", F.expr(f"int(shiftrightunsigned(hash, {64 - BUCKET_BITS}))"))
+    clusters = checkpoint(bucketed, scratch / "clusters")
+
+    counts: Counter[tuple[str, str]] = Counter()
+    bucket_sizes = [0] * 2**BUCKET_BITS
+    for kind, origin, bucket, count in clusters.groupBy("kind", "origin", "bucket").count().collect():
+        counts[kind, origin] += count
+        if bucket is not None:
+            bucket_sizes[bucket] += count
+    # Each bucket of new clusters gets a range of ids.
+    *starts, next_id = accumulate(bucket_sizes, initial=first_id)
+    if next_id - 1 > MAX_ID:
+        raise OagError(f"there are not enough ids left: the highest possible id is {MAX_ID}")
+    return checkpoint(_number_new_clusters(clusters, starts), scratch / "entities"), next_id, counts
+
+
+def _number_new_clusters(clusters: DataFrame, starts: list[int]) -> DataFrame:
     """Give consecutive ids to the new clusters, and return all clusters.
 
     Each bucket counts from its own start, so no single task has to sort them all.
     """
-    numbered = clusters.where("id IS NULL").repartition("bucket").sql(
-        """
-        SELECT kind, cluster, split,
-            start + row_number() OVER (PARTITION BY bucket ORDER BY hash, kind, first_member) - 1 AS id
-        FROM piece JOIN starts USING (bucket)
-        """,
-        starts=pa.table({"bucket": range(len(starts)), "start": starts}),
-    )  # fmt: skip
-    return numbered + clusters.select("kind", "cluster", "id", "split").where("id IS NOT NULL")
+    start = f"array({', '.join(f'{start}L' for start in starts)})[bucket]"
+    number = "row_number() OVER (PARTITION BY bucket ORDER BY hash, kind, first_member)"
+    numbered = clusters.where("id IS NULL").selectExpr(*_CLUSTER, f"{start} + {number} - 1 AS id", "split")
+    return numbered.unionByName(clusters.where("id IS NOT NULL").select(*_CLUSTER, "id", "split"))
 
 
-def _next_claims(claimants: Stored, entities: Flow, targets: Flow) -> Flow:
+def _held_claims(members: DataFrame, entities: DataFrame) -> DataFrame:
+    """Return the claim of each member to its cluster's id."""
+    with_ids = members.select(*_CLUSTER, "member").join(entities, _CLUSTER)
+    return with_ids.selectExpr(*_MEMBER, "id", f"'{HELD}' AS standing", "split")
+
+
+def _next_claims(claimants: DataFrame, entities: DataFrame, targets: DataFrame) -> DataFrame:
     """Return the next registry's `CLAIMS`: the ids that each record, mention or name (member) has or once had.
 
-    A present member holds its cluster's id, and keeps a `former` claim to each of its old ids that now redirects there.
+    A present member holds its cluster's id, and keeps a `former` claim to each of its old ids that redirects there.
     An absent member keeps its claims, with `held` changed to `last`.
 
     `claimants` joins the members to their old claims, `entities` gives each cluster's id, and `targets` maps each
     inherited id to the live one.
     """
-    is_present = f"cluster IS NOT NULL AND standing IS DISTINCT FROM '{WITHDRAWN}'"
-    present = claimants.drop("weight", "split").where(is_present)
+    present = claimants.where(f"cluster IS NOT NULL AND standing IS DISTINCT FROM '{WITHDRAWN}'")
     # Each member has exactly one row whose standing is not `former`, and that row becomes its `held` claim.
-    claimed = cogroup("cluster", present=present, entities=entities, targets=targets).sql(f"""
-        SELECT kind, member, entities.id, '{HELD}' AS standing, split
-        FROM present JOIN entities USING (kind, cluster) WHERE present.standing IS DISTINCT FROM '{FORMER}'
-        UNION ALL
-        SELECT kind, member, id, '{FORMER}', NULL
-        FROM present SEMI JOIN (FROM targets WHERE id != target) USING (kind, cluster, id)
-    """)
-    others = claimants.where(f"cluster IS NULL OR standing = '{WITHDRAWN}'")
-    return claimed + others.with_columns(standing=f"IF(standing = '{HELD}', '{LAST}', standing)")
+    held = _held_claims(present.where(f"standing IS DISTINCT FROM '{FORMER}'"), entities)
+    redirected = present.join(targets.where("id != target"), [*_CLUSTER, "id"], "left_semi")
+    former = redirected.selectExpr(*_MEMBER, "id", f"'{FORMER}' AS standing", "string(NULL) AS split")
+    others = claimants.where(f"cluster IS NULL OR standing = '{WITHDRAWN}'").selectExpr(
+        *_MEMBER, "id", f"IF(standing = '{HELD}', '{LAST}', standing) AS standing", "split"
+    )
+    return union_all([held, former, others])
 
 
-def removed_ids(claims: Flow, removed: pa.Table) -> Flow:
+def removed_ids(claims: DataFrame, removed: pa.Table) -> DataFrame:
     """Look up in the id registry (`claims`) the ids of the records, mentions and names that were taken down.
 
     A `name:` member may end in `#` and a number, which distinguishes items with the same name. The suffix is ignored.
     """
-    unnumbered = claims.with_columns(member="IF(starts_with(member, 'name:'), split_part(member, '#', 1), member)")
-    query = f"SELECT DISTINCT id FROM piece SEMI JOIN removed USING (kind, member) WHERE standing != '{FORMER}'"
-    return unnumbered.sql(query, removed=removed)
+    if not len(removed):
+        return empty_frame(claims.sparkSession, [("id", LONG)])
+    unnumbered = claims.where(f"standing != '{FORMER}'").withColumn(
+        "member", F.expr("IF(startswith(member, 'name:'), substring_index(member, '#', 1), member)")
+    )
+    return unnumbered.join(to_frame(claims.sparkSession, removed), _MEMBER, "left_semi").select("id").distinct()
 
 
-def _next_retired(old: Registry, targets: Stored, removed: pa.Table) -> Flow:
+def _next_retired(old: Registry, targets: DataFrame, removed: pa.Table) -> DataFrame:
     """Return the redirects for the new registry: every id that was ever used and is not live.
 
     An id redirects to where its members went. If none is left, it follows the id that it redirected to before.
     """
-    claims, next_hop = old.claims, targets.select("id", "target")
-    live = claims.select("kind", "id", "standing").sql(f"SELECT DISTINCT kind, id FROM piece WHERE standing = '{HELD}'")
-    unused = cogroup("id", live=live, retired=old.retired.with_columns(id="old_id"), targets=next_hop).sql("""
-        SELECT id AS old_id, coalesce(new_id, id) AS followed_id, target, reason, kind, was_live
-        FROM (
-            SELECT DISTINCT kind, id, true AS was_live FROM live
-            UNION ALL BY NAME SELECT kind, id, false AS was_live, new_id, reason FROM retired
-        )
-        LEFT JOIN targets USING (id) WHERE target IS DISTINCT FROM id
-    """)
-    taken_down = removed_ids(claims, removed)
-    return cogroup("id", unused=unused.with_columns(id="followed_id"), next_hop=next_hop, taken_down=taken_down).sql("""
-        SELECT old_id, coalesce(unused.target, next_hop.target) AS new_id, kind, was_live, CASE
-            WHEN new_id IS NOT NULL THEN 'merged'
-            WHEN id IN (FROM taken_down) OR unused.reason = 'removed' THEN 'removed'
-            ELSE 'deleted'
-        END AS reason
-        FROM unused LEFT JOIN next_hop USING (id)
-    """)
+    live = old.claims.where(f"standing = '{HELD}'").selectExpr("id", "kind", "true AS was_live").distinct()
+    retired = old.retired.selectExpr("old_id AS id", "kind", "false AS was_live", "new_id", "reason")
+    used = live.unionByName(retired, allowMissingColumns=True).join(targets.select("id", "target"), "id", "left")
+    unused = used.where("target IS DISTINCT FROM id").selectExpr(
+        "id AS old_id", "coalesce(new_id, id) AS followed_id", "target", "reason", "kind", "was_live"
+    )
+    next_hop = targets.selectExpr("id AS followed_id", "target AS next_target")
+    taken_down = removed_ids(old.claims, removed).selectExpr("id AS followed_id", "true AS is_taken_down")
+    followed = unused.join(next_hop, "followed_id", "left").join(taken_down, "followed_id", "left")
+    reason = """CASE
+        WHEN new_id IS NOT NULL THEN 'merged'
+        WHEN is_taken_down OR reason = 'removed' THEN 'removed'
+        ELSE 'deleted'
+    END AS reason"""
+    redirects = followed.withColumn("new_id", F.coalesce("target", "next_target"))
+    return redirects.selectExpr("old_id", "new_id", reason, "kind", "was_live")

@@ -7,13 +7,13 @@ from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 from oag.etl.corrections.lines import Correction, takedowns_of
 from oag.etl.corrections.stored import load_corrections, save_corrections
 from oag.etl.link import outputs as linked
 from oag.etl.link.outputs import VENUE_CLUSTERS
-from oag.etl.mentions import BYLINE_COLUMNS, clustered_mentions, named_mentions
+from oag.etl.mentions import clustered_mentions, read_mentions
 from oag.etl.merge import authors, edges, fields, papers
 from oag.etl.merge.exposure import record_earlier_texts
 from oag.etl.merge.ids import assign_ids
@@ -28,17 +28,14 @@ from oag.etl.merge.withdrawn import with_withdrawn_ids
 from oag.etl.records import SOURCE_FIELDS, Records
 from oag.etl.takedowns.rejects import redact_rejects, takedown_digests
 from oag.etl.takedowns.remaining import remaining_records
-from oag.graph.arrow_sql import join_tables
-from oag.graph.flows.files import Stored, checkpoint, scan
-from oag.graph.flows.flow import Flow, cogroup
-from oag.graph.flows.ordered import write_sorted
 from oag.graph.lake.layout import Json, Snapshot, read_manifest, write_manifest
 from oag.graph.lake.locations import Location
 from oag.graph.schema.declaration import Table
 from oag.graph.schema.entities import ID_KINDS
 from oag.graph.schema.tables import CITATIONS, REDIRECT_REASONS, REJECTS, TABLES
 from oag.graph.spark.concurrency import run_concurrently
-from oag.graph.spark.files import count_rows
+from oag.graph.spark.files import checkpoint, count_rows, read_table, write_sorted, write_table
+from oag.graph.spark.kernels import map_batches
 from oag.progress import step
 
 
@@ -47,19 +44,19 @@ class Inputs:
     """The data from which the tables are built. It has the linker's cluster keys, and no stable ids yet."""
 
     records: Records
-    clustered: Stored
+    clustered: DataFrame
     """Each record's source and source id, with its row of `PAPER_CLUSTERS`."""
-    source_fields: Stored
+    source_fields: DataFrame
     """The sources' hierarchies of fields of study."""
-    rejects: Flow
-    mentions: Stored
+    rejects: DataFrame
+    mentions: DataFrame
     """Each mention with its member name and its clusters."""
     removed: pa.Table
     """`kind, member` of the members that were taken down."""
-    items: dict[str, Stored]
+    items: dict[str, DataFrame]
     """The items of each kind other than papers and authors, each with its `cluster`."""
-    record_venues: Stored
-    field_uses: Stored
+    record_venues: DataFrame
+    field_uses: DataFrame
 
 
 def merge(
@@ -93,17 +90,14 @@ def merge(
         registry = with_withdrawn_ids(spark, registry, published, first_free_id)
         assignment = assign_ids(members, inputs.removed, registry, first_free_id, settings, scratch)
     with step("choosing values and rewriting edges"):
-        flows: dict[str, Flow] = {}
+        tables: dict[str, DataFrame] = {}
         run_concurrently(
             lambda: assignment.registry.save(snapshot.registry),
-            lambda: flows.update(_build_tables(inputs, assignment.entities, snapshot, settings, scratch)),
+            lambda: tables.update(_build_tables(inputs, assignment.entities, snapshot, settings, scratch)),
         )
-        flows["redirects"] = retired = scan(spark, RETIRED, snapshot.registry / RETIRED.name)
+        tables["redirects"] = retired = read_table(spark, RETIRED, snapshot.registry / RETIRED.name)
     with step("writing the tables"):
-        # The arguments of `write_sorted`. Only the graph's tables are sorted across files.
-        destinations = {name: (table, snapshot.table(name), True) for name, table in TABLES.items()}
-        destinations |= {table.name: (table, snapshot.evidence / table.name, False) for table in (ENTITIES, PROVENANCE)}
-        run_concurrently(*(partial(write_sorted, flow, *destinations[name]) for name, flow in flows.items()))
+        run_concurrently(*(partial(_write, snapshot, name, rows) for name, rows in tables.items()))
         if parent:
             record_earlier_texts(spark, parent, snapshot)
     save_corrections(snapshot.path, corrections)
@@ -124,31 +118,33 @@ def _read_inputs(
 ) -> Inputs:
     """Open the parsed records and the link stage's output, and store the joins that are used more than once."""
 
-    def link_output(table: Table) -> Stored:
-        return scan(spark, table, links / table.name)
+    def link_output(table: Table) -> DataFrame:
+        return read_table(spark, table, links / table.name)
 
     source_fields, rejects = (
-        scan(spark, table, *(folder / table.name for folder in parsed)) for table in (SOURCE_FIELDS, REJECTS)
+        read_table(spark, table, *(folder / table.name for folder in parsed)) for table in (SOURCE_FIELDS, REJECTS)
     )
     records, removed = remaining_records(spark, parsed, links), removed_members(takedowns)
     affiliations = link_output(linked.AFFILIATION_CLUSTERS)
     removed_mentions = removed.filter(pc.field("kind") == "author")["member"].combine_chunks()
-    unclustered = records.select(*BYLINE_COLUMNS).map(partial(named_mentions, reserved=removed_mentions))
+    unclustered = read_mentions(records, removed_mentions)
     item_clusters = affiliations.select("item", "cluster")
-    institutions = link_output(linked.MENTION_AFFILIATIONS).broadcast_join(item_clusters, "item")
+    institutions = link_output(linked.MENTION_AFFILIATIONS).join(item_clusters, "item")
     clusters, slots = link_output(linked.PAPER_CLUSTERS), link_output(linked.AUTHOR_CLUSTERS)
     mentions, clustered, uses = _checkpoint_all(
         scratch,
-        mentions=clustered_mentions(unclustered, slots, clusters.select("record", "family"), institutions.drop("item")),
-        clustered=records.select("record", "source", "source_id", "n_citations", "same_as").joined(clusters, "record"),
+        mentions=clustered_mentions(unclustered, slots, clusters.select("record", "family"), institutions),
+        clustered=records.select("record", "source", "source_id", "n_citations", "same_as").join(clusters, "record"),
         uses=fields.field_uses(records),
     )
     field_items = checkpoint(fields.field_items(uses.select("member", "name"), source_fields), scratch / "fields")
+    if takedowns:
+        rejects = map_batches(rejects, partial(redact_rejects, takedown_digests(takedowns)), REJECTS.arrow)
     return Inputs(
         records=records,
         clustered=clustered,
         source_fields=source_fields,
-        rejects=rejects.map(partial(redact_rejects, takedown_digests(takedowns))) if takedowns else rejects,
+        rejects=rejects,
         mentions=mentions,
         removed=removed,
         items={"venue": link_output(VENUE_CLUSTERS), "affiliation": affiliations, "field": field_items},
@@ -157,64 +153,47 @@ def _read_inputs(
     )
 
 
-def _checkpoint_all(scratch: Location, **flows: Flow) -> Sequence[Stored]:
-    """Compute the flows in parallel, and store each in the folder of its name."""
-    return run_concurrently(*(partial(checkpoint, flow, scratch / name) for name, flow in flows.items()))
+def _checkpoint_all(scratch: Location, **frames: DataFrame) -> Sequence[DataFrame]:
+    """Compute the frames in parallel, and store each in the folder of its name."""
+    return run_concurrently(*(partial(checkpoint, frame, scratch / name) for name, frame in frames.items()))
 
 
-def _cluster_ids(entities: Stored, kind: str, key: str = "cluster", *extra_columns: str) -> Flow:
+def _cluster_ids(entities: DataFrame, kind: str, key: str = "cluster", *extra_columns: str) -> DataFrame:
     """Map the clusters of one kind to their ids. The columns are `key`, `KIND_id` and the `extra_columns`."""
-    columns = ", ".join((f"cluster AS {key}", f"id AS {kind}_id", *extra_columns))
-    return entities.sql(f"SELECT {columns} FROM piece WHERE kind = '{kind}'")
+    return entities.where(f"kind = '{kind}'").selectExpr(f"cluster AS {key}", f"id AS {kind}_id", *extra_columns)
 
 
 def _build_tables(
-    inputs: Inputs, entities: Stored, snapshot: Snapshot, settings: MergeSettings, scratch: Location
-) -> dict[str, Flow]:
+    inputs: Inputs, entities: DataFrame, snapshot: Snapshot, settings: MergeSettings, scratch: Location
+) -> dict[str, DataFrame]:
     """Build the snapshot's tables under their stable ids, and return them by name for the caller to write.
 
     `citations` is written here instead, because `papers` counts its rows.
     """
-    paper_ids = checkpoint(_cluster_ids(entities, "paper", "paper"), scratch / "paper_ids")
+    paper_ids, author_ids = (_cluster_ids(entities, kind, kind) for kind in ("paper", "author"))
     family_ids = _cluster_ids(entities, "family", "family", "split")
-    records_with_ids = inputs.clustered.drop("same_as").joined(paper_ids, "paper").joined(family_ids, "family")
-    items_with_ids = {kind: rows.joined(_cluster_ids(entities, kind), "cluster") for kind, rows in inputs.items.items()}
-    record_ids, *stored_items = _checkpoint_all(scratch, record_ids=records_with_ids, **items_with_ids)
+    mentions, record_ids, orcids, *stored_items = _checkpoint_all(
+        scratch / "with_ids",
+        # A mention that the linker left out gets a null id, which the gates refuse.
+        mentions=inputs.mentions.join(author_ids, "author", "left").drop("member", "orcid", "inferred_orcid"),
+        records=inputs.clustered.drop("same_as").join(paper_ids, "paper").join(family_ids, "family"),
+        orcids=authors.owned_orcids(inputs.mentions.select("author", "orcid", "inferred_orcid"), author_ids),
+        **{kind: rows.join(_cluster_ids(entities, kind), "cluster") for kind, rows in inputs.items.items()},
+    )
     items = dict(zip(inputs.items, stored_items, strict=True))
-
-    def choose_values() -> Stored:
-        """Choose each paper's canonical values from its records, and store them."""
-        candidates = cogroup(
-            "record",
-            records=inputs.records.select("record", "source", "source_id", *papers.VALUE_COLUMNS),
-            record_ids=record_ids.select("record", "paper_id", "family_id", "split", "corrects", "is_preprint"),
-            venues=inputs.record_venues.broadcast_join(items["venue"].select("item", "venue_id"), "item").drop("item"),
-        ).map(_join_on_record)
-        return checkpoint(papers.canonical_values(candidates, settings.precedence), scratch / "values")
-
-    def resolve_references() -> Stored:
-        return checkpoint(edges.resolve_references(inputs.records, record_ids), scratch / "references")
-
-    values, references = run_concurrently(choose_values, resolve_references)
+    values, references = _checkpoint_all(
+        scratch,
+        values=papers.canonical_values(_candidate_records(inputs, record_ids, items["venue"]), settings.precedence),
+        references=edges.resolve_references(inputs.records, record_ids),
+    )
     citations = write_sorted(edges.citation_table(references), CITATIONS, snapshot.table(CITATIONS.name))
-    author_ids = checkpoint(_cluster_ids(entities, "author", "author"), scratch / "author_ids")
-
-    def mentions(*columns: str) -> Flow:
-        """Return columns of the mentions, partitioned by author and with the `author_id`.
-
-        A mention that the linker left out gets a null id, which the gates refuse.
-        """
-        return inputs.mentions.select("author", *columns).joined(author_ids, "author", outer=True)
-
-    people = mentions("source", "author_source_id", "raw_name", "profile_name", "affiliation", "family")
-    orcids = authors.owned_orcids(inputs.mentions.select("author", "orcid", "inferred_orcid"), author_ids)
     institutions = items["affiliation"].select("cluster", "affiliation_id")
     return {
-        "mentions": mentions("source", "source_id", "position", "raw_name", "raw_affiliation"),
         "papers": edges.with_count(values.drop("provenance"), "paper_id", citations, "cited_id", "n_citations"),
-        "authors": authors.author_table(people, orcids),
-        "authorships": edges.authorship_table(mentions("paper", "slot", "institutions"), paper_ids, institutions),
-        "author_sources": edges.author_source_table(people, orcids),
+        "mentions": mentions,
+        "authors": authors.author_table(mentions, orcids),
+        "authorships": edges.authorship_table(mentions, paper_ids, institutions),
+        "author_sources": edges.author_source_table(mentions, orcids),
         **venue_tables(items["venue"]),
         **institution_tables(items["affiliation"]),
         "fields": fields.field_table(items["field"]),
@@ -228,12 +207,24 @@ def _build_tables(
     }
 
 
-def _join_on_record(records: pa.Table, record_ids: pa.Table, venues: pa.Table) -> pa.Table:
-    """Add to each record of one partition its stable ids and, if it has one, its `venue_id`."""
-    return join_tables(join_tables(records, record_ids, "record"), venues, "record", outer=True)
+def _candidate_records(inputs: Inputs, record_ids: DataFrame, venue_items: DataFrame) -> DataFrame:
+    """Return each record's values, with its stable ids and, if it has one, its `venue_id`."""
+    venues = inputs.record_venues.join(venue_items.select("item", "venue_id"), "item").drop("item")
+    ids = record_ids.select("record", "paper_id", "family_id", "split", "corrects", "is_preprint")
+    records = inputs.records.select("record", "source", "source_id", *papers.VALUE_COLUMNS)
+    return records.join(ids.join(venues, "record", "left"), "record")
 
 
-def _count_newly_retired(retired: Flow) -> Counter[tuple[str, str]]:
+def _write(snapshot: Snapshot, name: str, rows: DataFrame) -> None:
+    """Write a table of the graph or of its evidence. Only the graph's tables are sorted across files."""
+    if name in TABLES:
+        write_sorted(rows, TABLES[name], snapshot.table(name))
+    else:
+        table = {ENTITIES.name: ENTITIES, PROVENANCE.name: PROVENANCE}[name]
+        write_table(rows.sortWithinPartitions(*table.key), table, snapshot.evidence / name)
+
+
+def _count_newly_retired(retired: DataFrame) -> Counter[tuple[str, str]]:
     """Count the ids that were live in the parent and no longer are, by kind and reason."""
-    counts = retired.sql("SELECT kind, reason, 1 AS n FROM piece WHERE was_live").totals("kind", "reason")
+    counts = retired.where("was_live").groupBy("kind", "reason").count().collect()
     return Counter({(kind, reason): count for kind, reason, count in counts})

@@ -287,8 +287,8 @@ def test_an_institution_removed_by_its_text_is_named_as_the_registry_names_it():
 def test_namesakes_that_merge_keep_a_member_for_each_earlier_id(spark, tmp_path):
     def members(*clusters):
         items = {"member": ["name:chu"] * 2, "cluster": clusters, "uses": [5, 2], "name": ["CHU"] * 2}
-        flow = _item_members("affiliation", stored(spark, pa.table(items), tmp_path / str(clusters)))
-        return sorted(tuples(flow.select("member", "cluster")))
+        named = _item_members({"affiliation": stored(spark, pa.table(items), tmp_path / str(clusters))})
+        return sorted(tuples(named.select("member", "cluster")))
 
     assert members(1, 2) == [("name:chu", 1), ("name:chu#2", 2)]
     assert members(1, 1) == [("name:chu", 1), ("name:chu#2", 1)]

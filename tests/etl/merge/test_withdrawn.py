@@ -9,10 +9,10 @@ from oag.etl.merge.ids import assign_ids
 from oag.etl.merge.registry import Registry
 from oag.etl.merge.settings import MergeSettings
 from oag.etl.merge.withdrawn import with_withdrawn_ids
-from oag.graph.flows.flow import flow_of
 from oag.graph.lake.layout import MANIFEST, Lake, write_manifest
 from oag.graph.schema.entities import ID_KINDS
 from oag.graph.schema.tables import TEXT
+from oag.graph.spark.schemas import to_frame
 from tests.frames import read_rows
 
 pytestmark = pytest.mark.slow
@@ -31,7 +31,7 @@ def build(spark, lake, name, parent, clusters):
     first_free = max((other.manifest["merge"]["next_id"] for other in published), default=1)
     old = Registry.load(spark, lake.snapshot(parent).registry) if parent else Registry.empty(spark)
     old = with_withdrawn_ids(spark, old, published, first_free)
-    members = flow_of(spark, pa.Table.from_pylist(rows))
+    members = to_frame(spark, pa.Table.from_pylist(rows))
     new = assign_ids(members, NOTHING, old, first_free, MergeSettings(), lake.scratch / name).registry
     new.save(snapshot.registry)
     write_manifest(snapshot.path / MANIFEST, {"merge": {"next_id": new.next_id}})
