@@ -1,10 +1,15 @@
 """Choose the name, the affiliation and the ORCID that are published for each author."""
 
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
 from oag.etl.merge.spelling import is_well_encoded, letters_only, matches, remove_matches
-from oag.graph.arrow_sql import commonest, is_best
+from oag.graph import arrow_sql
 from oag.graph.duckdb.connection import sql_literal
-from oag.graph.flows.flow import Flow
-from oag.graph.schema.tables import HOMONYM_NUMBER
+from oag.graph.schema.tables import HOMONYM_NUMBER, LONG, TEXT
+from oag.graph.spark.groups import first_in_group
+from oag.graph.spark.kernels import map_groups
 
 MIN_SPELLING_SHARE = 0.25
 """A spelling needs this share of the most used spelling's votes. Rarer spellings are mostly typing errors."""
@@ -12,10 +17,21 @@ _FULL_WORD = sql_literal(r"(?:^|[\s.])\p{Lu}(?:\p{Ll}|[\p{L}'’]{2})")
 """Matches a capitalised word that is written out, but not `J.`, `JD` or `van`."""
 _INITIALS = r"len([1 FOR w IN regexp_extract_all(name, '[\pL\pN\pM_]+\.?') IF w SIMILAR TO '\p{Lu}|.*\p{Lu}\.'])"
 """SQL for the number of initials in `name`."""
+_AUTHOR_VALUES = pa.schema([("author_id", LONG), ("name", TEXT), ("affiliation", TEXT)])
 
 
-def author_table(mentions: Flow, orcids: Flow) -> Flow:
-    """Return the `authors` table. `mentions` is partitioned by author, and `orcids` comes from `owned_orcids`.
+def author_table(mentions: DataFrame, orcids: DataFrame) -> DataFrame:
+    """Return the `authors` table. `orcids` comes from `owned_orcids`."""
+    mentions = mentions.where("author_id IS NOT NULL")
+    variants = mentions.groupBy("author_id", "raw_name", "profile_name", "affiliation").agg(F.expr("count(*) AS uses"))
+    values = map_groups(variants, "author_id", _choose_values, _AUTHOR_VALUES)
+    paper_counts = mentions.groupBy("author_id").agg(F.count_distinct("family").alias("n_papers"))
+    main_orcids = first_in_group(orcids, "author_id", "uses DESC, orcid").drop("uses")
+    return values.join(paper_counts, "author_id").join(main_orcids, "author_id", "left")
+
+
+def _choose_values(variants: pa.Table) -> pa.Table:
+    """Choose each author's name and affiliation from the distinct `variants` of the author's mentions.
 
     The name is the fullest spelling that is used often enough. Spellings with the same letters pool their votes.
     Initials never win over a full name, and unaccented letters never win over accented ones.
@@ -27,10 +43,11 @@ def author_table(mentions: Flow, orcids: Flow) -> Flow:
     # Both lists have the most important first.
     criteria = ("is_clean", "is_full", is_frequent, f"NOT {is_badly_formed} AND name != lower(name)")
     tie_breakers = ("words", has_accent, _INITIALS, "votes", "uses", "length(name)", "name")
-    with_names = mentions.sql(f"""
+    statement = f"""
         WITH raw_names AS (
-            SELECT author_id, name, count(*) AS uses FROM (
-                SELECT author_id, raw_name AS name FROM piece UNION ALL SELECT author_id, profile_name FROM piece
+            SELECT author_id, name, sum(uses) AS uses FROM (
+                SELECT author_id, raw_name AS name, uses FROM variants
+                UNION ALL SELECT author_id, profile_name, uses FROM variants
             )
             WHERE name IS NOT NULL GROUP BY ALL
         ),
@@ -49,31 +66,32 @@ def author_table(mentions: Flow, orcids: Flow) -> Flow:
             UNION ALL
             SELECT author_id, name
             FROM (SELECT *, max(votes) OVER (PARTITION BY author_id, is_clean, is_full) AS max_votes FROM candidates)
-            QUALIFY {is_best("author_id", *criteria, *tie_breakers)}
+            QUALIFY {arrow_sql.is_best("author_id", *criteria, *tie_breakers)}
         )
-        FROM (SELECT author_id, count(DISTINCT family) AS n_papers FROM piece GROUP BY author_id)
-        JOIN names USING (author_id)
-        LEFT JOIN ({commonest("piece", "author_id", "affiliation")}) USING (author_id)
-    """)
-    main_orcids = orcids.repartition("author_id").sql(commonest("piece", "author_id", "orcid", "uses"))
-    return with_names.joined(main_orcids, "author_id", outer=True)
+        FROM names LEFT JOIN ({arrow_sql.commonest("variants", "author_id", "affiliation", "uses")}) USING (author_id)
+    """
+    return arrow_sql.query(statement, variants=variants)
 
 
-def owned_orcids(mentions: Flow, author_ids: Flow) -> Flow:
+def owned_orcids(mentions: DataFrame, author_ids: DataFrame) -> DataFrame:
     """Return `author_id, orcid, uses`, with at most one author for each ORCID. `author_ids` maps clusters to ids.
 
     An ORCID goes to the author who has it on the most mentions, and to nobody if there is a tie. An ORCID that a source
     only inferred counts if the author has no stated ORCID and no paper states that one.
     """
-    with_orcid = mentions.where("coalesce(orcid, inferred_orcid) IS NOT NULL").joined(author_ids, "author")
-    counted = with_orcid.sql("""
-        SELECT
-            author_id, coalesce(piece.orcid, inferred_orcid) AS orcid, count(piece.orcid) AS stated, count(*) AS uses
-        FROM piece GROUP BY 1, 2
-        QUALIFY stated > 0 OR max(stated) OVER (PARTITION BY author_id) = 0
-    """)
-    return counted.repartition("orcid").sql("""
-        SELECT author_id, orcid, uses FROM piece
-        QUALIFY rank() OVER (PARTITION BY orcid ORDER BY stated DESC, uses DESC) = 1
-            AND count(*) OVER (PARTITION BY orcid, stated, uses) = 1
-    """)
+    either = mentions.selectExpr("author", "orcid AS stated_orcid", "coalesce(orcid, inferred_orcid) AS orcid")
+    with_ids = either.where("orcid IS NOT NULL").join(author_ids, "author").repartition("author_id")
+    counted = with_ids.groupBy("author_id", "orcid").agg(
+        F.expr("count(stated_orcid) AS stated"), F.expr("count(*) AS uses")
+    )
+    claims = counted.withColumn("most_stated", F.expr("max(stated) OVER (PARTITION BY author_id)"))
+    # The best claim is not tied if it wins whichever way ties are broken.
+    best = (
+        claims.where("stated > 0 OR most_stated = 0")
+        .groupBy("orcid")
+        .agg(
+            F.expr("max(struct(stated, uses, author_id)) AS claim"),
+            F.expr("max_by(author_id, struct(stated, uses, -author_id)) AS lowest_id"),
+        )
+    )
+    return best.where("claim.author_id = lowest_id").select("claim.author_id", "orcid", "claim.uses")

@@ -4,137 +4,133 @@ Throughout, `record_ids` has one row for each record, with its `paper_id`. A men
 paper's merged author list.
 """
 
-import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
 
 from oag.etl.records import ORCID, Records
-from oag.graph.arrow_sql import collect_list, join_tables, query, with_columns
-from oag.graph.flows.files import Stored
-from oag.graph.flows.flow import Flow, cogroup
 
 _ARXIV_DOI = "10.48550/arxiv."
 _RELATIONS = ("references", "erratum_for", "erratum_in")
 """The columns in which a record refers to other papers. A reference's `relation` is an index into this."""
 _IS_CITATION = "relation = 0"
-_CANONICAL_ID = rf"""IF(
-    starts_with(id, '{_ARXIV_DOI}'), regexp_replace(regexp_replace(id, 'v\d+$', ''), '\.[a-z]{{2}}/', '/'), id
-)"""
-"""SQL for `id`. An arXiv DOI loses its version and subject class, which are not part of the arXiv id."""
 
 
-def resolve_references(records: Records, record_ids: Stored) -> Flow:
+def resolve_references(records: Records, record_ids: DataFrame) -> DataFrame:
     """Return `record, relation, citing_id, cited_id` for each reference. `cited_id` is null if it is unresolved.
 
     A reference is first looked up among the ids of its own source. Failing that, a DOI or a PMID resolves to the paper
     that has it, if only one does. For an arXiv DOI, a preprint with that arXiv id is preferred to other papers with it.
     """
-    with_ids = records.select("record", "source", *_RELATIONS, "doi", "pmid", "arxiv_id").joined(
-        record_ids.select("record", "paper_id", "is_preprint"), "record"
+    relations = ", ".join(f"`{name}`" for name in _RELATIONS)
+    referring = records.select("record", "source", *_RELATIONS).where(f"coalesce({relations}) IS NOT NULL")
+    references = (
+        referring.join(record_ids.selectExpr("record", "paper_id AS citing_id"), "record")
+        .selectExpr("record", "source", "citing_id", f"posexplode(array({relations})) AS (relation, ids)")
+        .selectExpr("record", "source", "citing_id", "tinyint(relation) AS relation", "explode(ids) AS id")
+        .withColumn("id", _canonical_id())
     )
-    unnested = " UNION ALL ".join(
-        f'SELECT record, source, {number}::TINYINT AS relation, paper_id, unnest("{column}") AS id FROM piece'
-        for number, column in enumerate(_RELATIONS)
+    in_own_source = "get(paper_ids, int(array_position(sources, source)) - 1)"
+    by_public_id = "IF(startswith(id, '10.') OR source = 'pubmed', owner_id, NULL)"
+    return references.join(_reference_targets(records, record_ids), "id", "left").selectExpr(
+        "record", "relation", "citing_id", f"coalesce({in_own_source}, {by_public_id}) AS cited_id"
     )
-    return cogroup(
-        "source_id",
-        refs=with_ids.sql(
-            f"SELECT record, source, relation, paper_id AS citing_id, {_CANONICAL_ID} AS source_id FROM ({unnested})"
-        ),
-        cited=record_ids.select("source", "source_id", "paper_id"),
-        ids=with_ids.sql(f"""
-            FROM (SELECT unnest([doi, pmid, '{_ARXIV_DOI}' || arxiv_id]) AS id, paper_id, is_preprint FROM piece)
-            SELECT
-                {_CANONICAL_ID} AS source_id, paper_id,
-                starts_with(id, '{_ARXIV_DOI}') AND is_preprint IS true AS is_preferred
-            WHERE id IS NOT NULL
-        """),
-    ).sql("""
-        WITH owners AS (
-            SELECT source_id, min(paper_id) AS owner_id
-            FROM (FROM ids WHERE is_preferred OR source_id NOT IN (SELECT source_id FROM ids WHERE is_preferred))
-            GROUP BY source_id HAVING owner_id = max(paper_id)
-        )
-        SELECT
-            record, relation, citing_id,
-            coalesce(paper_id, IF(starts_with(source_id, '10.') OR source = 'pubmed', owner_id, NULL)) AS cited_id
-        FROM refs LEFT JOIN cited USING (source, source_id) LEFT JOIN owners USING (source_id)
-    """)
 
 
-def with_count(rows: Flow, key: str, counted: Flow, foreign_key: str, name: str) -> Flow:
+def _reference_targets(records: Records, record_ids: DataFrame) -> DataFrame:
+    """Return one row for each `id` that a reference can give, so that the many references need only one join.
+
+    `sources` lists the sources that have a record with that id, and `paper_ids` the papers of those records.
+    `owner_id` is the paper that has it as a *public id* (a DOI, a PMID or an arXiv DOI), if that is unambiguous.
+    """
+    source_ids = record_ids.selectExpr("source_id AS id", "struct(source, paper_id) AS source_record")
+    public_ids = (
+        records.select("record", "doi", "pmid", "arxiv_id")
+        .where("coalesce(doi, pmid, arxiv_id) IS NOT NULL")
+        .join(record_ids.select("record", "paper_id", "is_preprint"), "record")
+        .selectExpr("paper_id", "is_preprint", f"explode(array(doi, pmid, '{_ARXIV_DOI}' || arxiv_id)) AS id")
+        .where("id IS NOT NULL")
+    )
+    preferred_id = F.expr(f"IF(startswith(id, '{_ARXIV_DOI}') AND is_preprint, paper_id, NULL) AS preferred_id")
+    owners = public_ids.select(_canonical_id().alias("id"), "paper_id", preferred_id)
+    by_id = source_ids.unionByName(owners, allowMissingColumns=True).groupBy("id")
+    targets = by_id.agg(
+        F.expr("collect_list(source_record) AS source_records"),
+        F.expr("coalesce(min(preferred_id), min(paper_id)) AS lowest"),
+        F.expr("coalesce(max(preferred_id), max(paper_id)) AS highest"),
+    )
+    return targets.selectExpr(
+        "id",
+        "source_records.source AS sources",
+        "source_records.paper_id AS paper_ids",
+        "IF(lowest = highest, lowest, NULL) AS owner_id",
+    )
+
+
+def _canonical_id() -> Column:
+    """Return the column `id`. An arXiv DOI loses its version and subject class, which are not part of the arXiv id."""
+    bare = F.regexp_replace(F.regexp_replace("id", r"v\d+\z", ""), r"(?s)^(.*?)\.[a-z]{2}/", "$1/")
+    return F.when(F.col("id").startswith(_ARXIV_DOI), bare).otherwise(F.col("id"))
+
+
+def with_count(rows: DataFrame, key: str, counted: DataFrame, foreign_key: str, name: str) -> DataFrame:
     """Add a column `name` to `rows`, with the number of `counted` rows whose `foreign_key` equals the row's `key`."""
-
-    def add_count(rows: pa.Table, subtotals: pa.Table) -> pa.Table:
-        totals = query(f"SELECT {key}, sum(n)::BIGINT AS n FROM subtotals GROUP BY ALL", subtotals=subtotals)
-        return with_columns(join_tables(rows, totals, key, outer=True), **{name: "coalesce(n, 0)"})
-
-    subtotals = counted.select(foreign_key).sql(f"SELECT {foreign_key} AS {key}, count(*) AS n FROM piece GROUP BY ALL")
-    return cogroup(key, rows=rows, subtotals=subtotals).map(add_count)
+    counts = counted.groupBy(F.col(foreign_key).alias(key)).agg(F.expr("count(*) AS _count"))
+    return rows.join(counts, key, "left").withColumn(name, F.expr("coalesce(_count, 0)")).drop("_count")
 
 
-def citation_table(references: Stored) -> Flow:
+def citation_table(references: DataFrame) -> DataFrame:
     """Return the distinct citations between different papers."""
-    edges = references.drop("record").where(f"{_IS_CITATION} AND citing_id != cited_id").drop("relation")
-    return edges.repartition("citing_id").sql("SELECT DISTINCT * FROM piece")
+    return references.where(f"{_IS_CITATION} AND citing_id != cited_id").select("citing_id", "cited_id").distinct()
 
 
-def paper_source_table(record_ids: Stored, references: Stored) -> Flow:
+def paper_source_table(record_ids: DataFrame, references: DataFrame) -> DataFrame:
     """Return each record with its paper, and its number of references that could not be resolved."""
     records = record_ids.select("record", "source", "source_id", "paper_id", "n_citations")
-    unresolved = references.drop("citing_id").where(f"{_IS_CITATION} AND cited_id IS NULL")
+    unresolved = references.where(f"{_IS_CITATION} AND cited_id IS NULL")
     return with_count(records, "record", unresolved, "record", "unresolved_references")
 
 
-def authorship_table(mentions: Flow, paper_ids: Flow, institutions: Flow) -> Flow:
+def authorship_table(mentions: DataFrame, paper_ids: DataFrame, institutions: DataFrame) -> DataFrame:
     """Return one row for each position in each merged author list, with the institutions that any source gives.
 
     `paper_ids` maps each `paper` cluster to its id, and `institutions` maps each institution `cluster` to its id.
 
     The rows have `paper_id`, `position`, `author_id` and `affiliation_ids`.
     """
-    slots = mentions.sql("SELECT DISTINCT paper, slot, author_id FROM piece")
-    affiliated = mentions.sql("SELECT DISTINCT paper, slot, unnest(institutions) AS cluster FROM piece")
-    with_ids = affiliated.broadcast_join(institutions, "cluster").drop("cluster")
-    return cogroup("paper", slots=slots, affiliated=with_ids, papers=paper_ids).map(_merge_bylines)
+    affiliated = mentions.selectExpr("paper", "slot", "explode(institutions) AS cluster")
+    with_ids = affiliated.join(institutions.distinct(), "cluster").select("paper", "slot", "affiliation_id")
+    slots = mentions.select("paper", "slot", "author_id").unionByName(with_ids, allowMissingColumns=True)
+    by_position = slots.join(paper_ids, "paper").groupBy("paper_id", F.col("slot").alias("position"))
+    merged = by_position.agg(F.min("author_id").alias("author_id"), F.collect_set("affiliation_id").alias("ids"))
+    return merged.withColumn("affiliation_ids", F.expr("IF(size(ids) > 0, sort_array(ids), NULL)")).drop("ids")
 
 
-def _merge_bylines(slots: pa.Table, affiliated: pa.Table, papers: pa.Table) -> pa.Table:
-    """Return one partition's authorships: each position in a paper's author list, with its author and institutions."""
-    authors = """
-        SELECT key_of((paper, slot)) AS key, paper_id, slot AS position, min(author_id) AS author_id
-        FROM slots JOIN papers USING (paper) GROUP BY ALL
-    """
-    keyed = with_columns(affiliated, key="key_of((paper, slot))")
-    lists = collect_list(keyed, "key", "affiliation_ids", "affiliation_id")
-    return join_tables(query(authors, slots=slots, papers=papers), lists, "key", outer=True)
-
-
-def errata_table(record_ids: Stored, paper_ids: Flow, references: Stored) -> Flow:
+def errata_table(record_ids: DataFrame, paper_ids: DataFrame, references: DataFrame) -> DataFrame:
     """Link each erratum to the papers that a source says it corrects, or else to the one that the linker found."""
-    linked = record_ids.select("paper_id", "corrects").sql(
-        "SELECT paper_id AS erratum_id, corrects AS paper FROM piece WHERE corrects IS NOT NULL"
+    errata = record_ids.where("corrects IS NOT NULL").selectExpr("paper_id AS erratum_id", "corrects AS paper")
+    linked = errata.join(paper_ids, "paper").selectExpr("erratum_id", "paper_id", "false AS is_stated")
+    is_notice = f"relation = {_RELATIONS.index('erratum_for')}"
+    stated = references.where(f"NOT {_IS_CITATION} AND citing_id != cited_id").selectExpr(
+        f"IF({is_notice}, citing_id, cited_id) AS erratum_id",
+        f"IF({is_notice}, cited_id, citing_id) AS paper_id",
+        "true AS is_stated",
     )
-    stated = references.drop("record").sql(f"""
-        SELECT IF(is_notice, citing_id, cited_id) AS erratum_id, IF(is_notice, cited_id, citing_id) AS paper_id
-        FROM (SELECT *, relation = {_RELATIONS.index("erratum_for")} AS is_notice FROM piece)
-        WHERE NOT {_IS_CITATION} AND citing_id != cited_id
-    """)
-    return cogroup("erratum_id", stated=stated, linked=linked.joined(paper_ids, "paper").drop("paper")).sql(
-        "FROM stated UNION SELECT erratum_id, paper_id FROM linked ANTI JOIN stated USING (erratum_id)"
-    )
+    rank = F.expr("rank() OVER (PARTITION BY erratum_id ORDER BY is_stated DESC)")
+    preferred = stated.unionByName(linked).withColumn("rank", rank).where("rank = 1")
+    return preferred.select("erratum_id", "paper_id").distinct()
 
 
-def author_source_table(mentions: Flow, orcids: Flow) -> Flow:
-    """Return the sources' ids of each author. `mentions` must be partitioned by author.
+def author_source_table(mentions: DataFrame, orcids: DataFrame) -> DataFrame:
+    """Return the sources' ids of each author.
 
     ORCIDs are listed too, because a person may have two, and `authors` has room for only one.
     """
-    of_sources = mentions.sql(
-        "SELECT DISTINCT source, author_source_id AS source_id, author_id FROM piece WHERE author_source_id IS NOT NULL"
+    of_sources = source_id_table(
+        mentions.selectExpr("source", "author_source_id AS source_id", "author_id"), "author_id"
     )
-    return of_sources + orcids.sql(f"SELECT '{ORCID}' AS source, orcid AS source_id, author_id FROM piece")
+    return of_sources.unionByName(orcids.selectExpr(f"'{ORCID}' AS source", "orcid AS source_id", "author_id"))
 
 
-def source_id_table(items: Flow, key: str) -> Flow:
-    """Return the sources' ids of each venue or institution. `key` is the name of its id column."""
-    distinct_ids = f"SELECT DISTINCT source, source_id, {key} FROM piece WHERE source_id IS NOT NULL"
-    return items.repartition(key).sql(distinct_ids)
+def source_id_table(items: DataFrame, key: str) -> DataFrame:
+    """Return the sources' ids of each author, venue or institution. `key` is the name of its id column."""
+    return items.where("source_id IS NOT NULL").select("source", "source_id", key).distinct()

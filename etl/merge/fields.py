@@ -4,70 +4,88 @@ Fields need no linker. All uses of one source id are one *item*, as are all uses
 the same *folded* name, which ignores case, accents and dashes, are one field.
 """
 
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
 from oag.etl.merge.spelling import is_mixed_case
 from oag.etl.records import Records
-from oag.graph.arrow_sql import is_best
-from oag.graph.flows.flow import Flow
+from oag.graph.arrow_sql import is_best, query, with_columns
+from oag.graph.schema.tables import FIELDS, INT, LONG, TEXT
+from oag.graph.spark.kernels import map_batches, map_groups
 
 # Dashes and some punctuation become spaces. Other symbols stay, because C, C++ and C# are three fields.
 _FOLDED_NAME = r"trim(regexp_replace(plain(name), '[\s\p{Pd}_,/()''’]+', ' ', 'g'), ' ')"
-_MEMBER = f"coalesce(source || ':' || source_id, 'text:' || {_FOLDED_NAME})"
-"""SQL for an item's member name in the id registry. It is part of the registry's format."""
+_SOURCE_MEMBER = "source || ':' || source_id"
+_MEMBER = f"coalesce({_SOURCE_MEMBER}, 'text:' || {_FOLDED_NAME})"
+"""DuckDB's SQL for an item's member name in the id registry. It is part of the registry's format."""
+_USE = pa.schema([("record", LONG), ("member", TEXT), ("name", TEXT), ("score", pa.float64())])
+_ITEM = pa.schema([("member", TEXT), ("name", TEXT), ("level", INT), ("uses", LONG), ("cluster", LONG)])
 
 
-def field_uses(records: Records) -> Flow:
+def field_uses(records: Records) -> DataFrame:
     """Return `record, member, name, score` for each field of study that a record lists.
 
     `member` is the field's stable key: `source:source_id`, or `text:` and its folded name.
     """
-    return records.select("record", "source", "fields").sql(f"""
+    return map_batches(records.select("record", "source", "fields").where("size(fields) > 0"), _list_uses, _USE)
+
+
+def _list_uses(records: pa.Table) -> pa.Table:
+    """Return a `_USE` row for each field of each record."""
+    statement = f"""
         SELECT record, {_MEMBER} AS member, name, score
-        FROM (SELECT record, source, unnest(fields, max_depth := 2) FROM piece)
-    """)
+        FROM (SELECT record, source, unnest(fields, max_depth := 2) FROM records)
+    """
+    return query(statement, records=records)
 
 
-def field_items(uses: Flow, source_fields: Flow) -> Flow:
+def field_items(uses: DataFrame, source_fields: DataFrame) -> DataFrame:
     """Return `member, name, level, uses, cluster` for each source id or id-less name (`member`) of a field of study.
 
     A source id takes its name from the source's hierarchy of fields (`source_fields`), or else its most used name.
     """
-    used = uses.sql(
-        "SELECT member, name, NULL::INT AS level, count(*) AS uses, false AS is_listed FROM piece GROUP BY ALL"
+    used = uses.selectExpr("member", "name", "false AS is_listed", "int(NULL) AS level", "1 AS n")
+    listed = source_fields.where("name IS NOT NULL").selectExpr(
+        f"{_SOURCE_MEMBER} AS member", "name", "true AS is_listed", "level", "0 AS n"
     )
-    listed = source_fields.sql(
-        f"SELECT {_MEMBER} AS member, name, level, 0 AS uses, true AS is_listed FROM piece WHERE name IS NOT NULL"
-    )
-    items = (used + listed).repartition("member").sql(f"""
+    by_spelling = used.unionByName(listed).groupBy("member", "name", "is_listed")
+    spellings = by_spelling.agg(F.min("level").alias("min_level"), F.sum("n").alias("n"))
+    return map_groups(spellings, "member", _describe_items, _ITEM)
+
+
+def _describe_items(spellings: pa.Table) -> pa.Table:
+    """Return an `_ITEM` row for each member, from the distinct spellings of its name. Each has `n` uses."""
+    statement = f"""
         SELECT
             member, name, min(min_level) OVER (PARTITION BY member) AS level,
             (sum(n) OVER (PARTITION BY member))::BIGINT AS uses
-        FROM (SELECT member, name, is_listed, min(level) AS min_level, sum(uses) AS n FROM piece GROUP BY 1, 2, 3)
-        QUALIFY {is_best("member", "is_listed", is_mixed_case("name"), "n", "name")}
-    """)  # fmt: skip
-    return items.with_columns(cluster=f"xxh64({_FOLDED_NAME})")
+        FROM spellings QUALIFY {is_best("member", "is_listed", is_mixed_case("name"), "n", "name")}
+    """
+    return with_columns(query(statement, spellings=spellings), cluster=f"xxh64({_FOLDED_NAME})")
 
 
-def field_table(items: Flow) -> Flow:
+def field_table(items: DataFrame) -> DataFrame:
     """Return the `fields` table, choosing each field's name and level among the sources' rows with its `field_id`."""
-    return items.repartition("field_id").sql(f"""
-        SELECT field_id, name, min(piece.level) OVER (PARTITION BY field_id) AS level FROM piece
-        QUALIFY {is_best("field_id", "piece.level IS NOT NULL", is_mixed_case("name"), "uses", "name")}
-    """)
+    statement = f"""
+        SELECT field_id, name, min(items.level) OVER (PARTITION BY field_id) AS level FROM items
+        QUALIFY {is_best("field_id", "items.level IS NOT NULL", is_mixed_case("name"), "uses", "name")}
+    """
+    candidates = items.select("field_id", "name", "level", "uses")
+    return map_groups(candidates, "field_id", lambda batch: query(statement, items=batch), FIELDS.arrow)
 
 
-def field_parent_table(source_fields: Flow, items: Flow) -> Flow:
+def field_parent_table(source_fields: DataFrame, items: DataFrame) -> DataFrame:
     """Return the sources' hierarchies of fields, under the graph's ids."""
-    ids = items.select("member", "field_id")
-    edges = source_fields.sql(
-        "SELECT source || ':' || source_id AS child, source || ':' || unnest(parents) AS member FROM piece"
-    )
-    edges = edges.joined(ids, "member").sql("SELECT child AS member, field_id AS parent_id FROM piece")
-    with_ids = edges.joined(ids, "member").repartition("field_id")
-    return with_ids.sql("SELECT DISTINCT field_id, parent_id FROM piece WHERE field_id != parent_id")
+    unnested = source_fields.selectExpr("source", "source_id", "explode(parents) AS parent")
+    edges = unnested.selectExpr(f"{_SOURCE_MEMBER} AS member", "source || ':' || parent AS parent")
+    parent_ids = items.selectExpr("member AS parent", "field_id AS parent_id")
+    with_ids = edges.join(items.select("member", "field_id"), "member").join(parent_ids, "parent")
+    return with_ids.where("field_id != parent_id").select("field_id", "parent_id").distinct()
 
 
-def paper_field_table(uses: Flow, record_ids: Flow, items: Flow) -> Flow:
+def paper_field_table(uses: DataFrame, record_ids: DataFrame, items: DataFrame) -> DataFrame:
     """Return each paper's fields, with the highest score that any of its records gives."""
-    with_ids = uses.select("record", "member", "score").broadcast_join(items.select("member", "field_id"), "member")
-    scores = with_ids.drop("member").joined(record_ids.select("record", "paper_id"), "record").drop("record")
-    return scores.repartition("paper_id").sql("SELECT paper_id, field_id, max(score) AS score FROM piece GROUP BY ALL")
+    with_fields = uses.join(items.select("member", "field_id"), "member")
+    with_papers = with_fields.join(record_ids.select("record", "paper_id"), "record")
+    return with_papers.groupBy("paper_id", "field_id").agg(F.max("score").alias("score"))

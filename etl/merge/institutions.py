@@ -6,12 +6,15 @@ item's `uses` is the number of times that it occurs in the records.
 
 import pyarrow as pa
 import pycountry
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from oag.etl.merge.edges import source_id_table
 from oag.etl.merge.spelling import is_mixed_case, is_well_encoded, matches
-from oag.graph.arrow_sql import commonest, is_best
-from oag.graph.flows.files import Stored
-from oag.graph.flows.flow import Flow, cogroup
+from oag.graph.arrow_sql import commonest, is_best, query, with_columns
+from oag.graph.schema.tables import AFFILIATIONS, LONG, TEXT
+from oag.graph.spark.kernels import map_groups
+from oag.graph.spark.schemas import to_frame
 
 MIN_SPELLING_SHARE = 0.05
 """A better-formed spelling replaces the most used one only if it has this share of that one's uses."""
@@ -32,16 +35,16 @@ _NAME_PREFERENCES = (
 _CHOOSE_VALUES = f"""
     WITH spellings AS (
         SELECT affiliation_id, name, sum(uses) AS uses, max(sum(uses)) OVER (PARTITION BY affiliation_id) AS max_uses
-        FROM (SELECT affiliation_id, unnest(names, max_depth := 2) FROM piece) GROUP BY affiliation_id, name
+        FROM (SELECT affiliation_id, unnest(names, max_depth := 2) FROM items) GROUP BY affiliation_id, name
     ),
     best AS (SELECT affiliation_id, name FROM spellings QUALIFY {is_best("affiliation_id", *_NAME_PREFERENCES)}),
-    totals AS (SELECT affiliation_id, sum(uses) AS uses, min(name) AS any_name FROM piece GROUP BY affiliation_id),
+    totals AS (SELECT affiliation_id, sum(uses) AS uses, min(name) AS any_name FROM items GROUP BY affiliation_id),
     countries AS (
-        SELECT affiliation_id, country, sum(uses) AS uses FROM piece WHERE country IS NOT NULL GROUP BY 1, 2
+        SELECT affiliation_id, country, sum(uses) AS uses FROM items WHERE country IS NOT NULL GROUP BY 1, 2
         QUALIFY {is_best("affiliation_id", "bool_or(is_stated)", "sum(uses)", "country")}
     ),
-    in_main_country AS (FROM piece SEMI JOIN countries USING (affiliation_id, country)),
-    listed AS (FROM piece WHERE is_listed QUALIFY {is_best("affiliation_id", "member")})
+    in_main_country AS (FROM items SEMI JOIN countries USING (affiliation_id, country)),
+    listed AS (FROM items WHERE is_listed QUALIFY {is_best("affiliation_id", "member")})
     SELECT
         affiliation_id, totals.uses::BIGINT AS uses, listed.name IS NOT NULL AS is_listed, listed.kind,
         listed.name IS NULL AND countries.uses < {MIN_ADDRESS_SHARE} * totals.uses AS seldom_located,
@@ -52,47 +55,63 @@ _CHOOSE_VALUES = f"""
     FROM totals LEFT JOIN listed USING (affiliation_id) LEFT JOIN best USING (affiliation_id)
         LEFT JOIN countries USING (affiliation_id)
         LEFT JOIN ({commonest("in_main_country", "affiliation_id", "city", "uses")}) cities USING (affiliation_id)
-        LEFT JOIN ({commonest("piece", "affiliation_id", "ror", "uses")}) rors USING (affiliation_id)
+        LEFT JOIN ({commonest("items", "affiliation_id", "ror", "uses")}) rors USING (affiliation_id)
 """
 """Takes an institution's values from its registry, or else its best spelling and its most used location and ROR id."""
 _STEM = r"regexp_replace(lower(name), ' \([^()]*\)$', '')"
 """SQL for a name's *stem*: the name in lower case, without a final part in parentheses such as "(United States)"."""
-_CLEAR_UNSURE_LOCATIONS = """
-    SELECT * EXCLUDE (is_unsure) REPLACE (IF(is_unsure, NULL, country) AS country, IF(is_unsure, NULL, city) AS city)
-    FROM (SELECT *, seldom_located AND count(DISTINCT country) OVER (PARTITION BY stem) > 1 AS is_unsure FROM piece)
-"""
-"""Clears the country and city of an institution that seldom has an address and has namesakes in other countries."""
-_QUALIFY_NAMES = f"""
-    SELECT * REPLACE (
-        CASE
-            WHEN is_listed OR other_uses = 0 OR stem != lower(name) THEN name
-            WHEN uses >= {DOMINANCE_RATIO} * other_uses AND NOT has_listed THEN name
-            WHEN in_country > 1 AND city IS NOT NULL THEN name || ', ' || city
-            ELSE name || coalesce(' (' || country_name || ')', '')
-        END AS name
-    )
-    FROM (
-        SELECT *, sum(greatest(uses, 1)) OVER namesakes - greatest(uses, 1) AS other_uses,
-            bool_or(is_listed) OVER namesakes AS has_listed, count(*) OVER (PARTITION BY stem, country) AS in_country
-        FROM piece LEFT JOIN countries USING (country) WINDOW namesakes AS (PARTITION BY stem)
-    )
-"""
-"""Adds a location to the names of unlisted namesakes, as in "CHU, Lille" and "Google (Switzerland)"."""
+_VALUES = pa.schema(
+    [
+        *AFFILIATIONS.arrow,
+        *(("uses", LONG), ("stem", TEXT)),
+        *((name, pa.bool_()) for name in ("is_listed", "seldom_located", "is_qualified")),
+    ]
+)
+"""An institution's chosen values. Its name `is_qualified` if it has more than the stem."""
 
 
-def institution_tables(items: Stored) -> dict[str, Flow]:
+def institution_tables(items: DataFrame) -> dict[str, DataFrame]:
     """Return `affiliations` and the tables of their names, parents and source ids, by table name."""
-    values = items.repartition("affiliation_id").sql(_CHOOSE_VALUES)
-    namesakes = values.with_columns(stem=_STEM).repartition("stem")
-    affiliations = namesakes.sql(_CLEAR_UNSURE_LOCATIONS).sql(_QUALIFY_NAMES, countries=_country_names())
-    raw = items.select("affiliation_id", "names").sql("SELECT affiliation_id, unnest(names).name AS name FROM piece")
-    names = raw + affiliations.select("affiliation_id", "name")
+    candidates = items.drop("item", "source", "source_id", "cluster", "parents")
+    values = map_groups(candidates, "affiliation_id", _choose_values, _VALUES)
+    affiliations = _qualify_names(_clear_unsure_locations(values)).select(*AFFILIATIONS.names)
+    raw_names = items.selectExpr("affiliation_id", "explode(names.name) AS name")
     return {
         "affiliations": affiliations,
-        "affiliation_names": names.repartition("affiliation_id").sql("SELECT DISTINCT * FROM piece"),
+        "affiliation_names": raw_names.unionByName(affiliations.select("affiliation_id", "name")).distinct(),
         "affiliation_parents": _parent_table(items),
         "affiliation_sources": source_id_table(items, "affiliation_id"),
     }
+
+
+def _choose_values(items: pa.Table) -> pa.Table:
+    """Return a `_VALUES` row for each institution, from all its items."""
+    return with_columns(query(_CHOOSE_VALUES, items=items), stem=_STEM, is_qualified=f"{_STEM} != lower(name)")
+
+
+def _clear_unsure_locations(values: DataFrame) -> DataFrame:
+    """Clear the country and city of an institution that seldom has an address and has namesakes in other countries."""
+    is_unsure = "seldom_located AND min(country) OVER (PARTITION BY stem) != max(country) OVER (PARTITION BY stem)"
+    cleared = {column: F.expr(f"IF(is_unsure, NULL, {column})") for column in ("country", "city")}
+    return values.withColumn("is_unsure", F.expr(is_unsure)).withColumns(cleared)
+
+
+def _qualify_names(values: DataFrame) -> DataFrame:
+    """Add a location to the names of unlisted namesakes, as in "CHU, Lille" and "Google (Switzerland)"."""
+    with_namesakes = values.selectExpr(
+        "*",
+        "sum(greatest(uses, 1)) OVER (PARTITION BY stem) - greatest(uses, 1) AS other_uses",
+        "bool_or(is_listed) OVER (PARTITION BY stem) AS has_listed",
+        "count(*) OVER (PARTITION BY stem, country) AS in_country",
+    )
+    name = F.expr(f"""CASE
+        WHEN is_listed OR other_uses = 0 OR is_qualified THEN name
+        WHEN uses >= {DOMINANCE_RATIO} * other_uses AND NOT has_listed THEN name
+        WHEN in_country > 1 AND city IS NOT NULL THEN name || ', ' || city
+        ELSE name || coalesce(' (' || country_name || ')', '')
+    END""")
+    countries = to_frame(values.sparkSession, _country_names())
+    return with_namesakes.join(countries, "country", "left").withColumn("name", name)
 
 
 def _country_names() -> pa.Table:
@@ -104,12 +123,9 @@ def _country_names() -> pa.Table:
     return pa.Table.from_pylist(rows)
 
 
-def _parent_table(items: Stored) -> Flow:
+def _parent_table(items: DataFrame) -> DataFrame:
     """Return `affiliation_id, parent_id` from the registry's hierarchy, except where a correction merged the two."""
-    listed = items.select("item", "affiliation_id", "parents", "is_listed").where("is_listed")
-    children = listed.sql("SELECT affiliation_id, unnest(parents) AS item FROM piece")
-    pairs = cogroup("item", children=children, parents=listed.select("item", "affiliation_id")).sql("""
-        SELECT children.affiliation_id, parents.affiliation_id AS parent_id FROM children JOIN parents USING (item)
-        WHERE children.affiliation_id != parents.affiliation_id
-    """)
-    return pairs.repartition("affiliation_id").sql("SELECT DISTINCT * FROM piece")
+    listed = items.where("is_listed")
+    children = listed.selectExpr("affiliation_id", "explode(parents) AS item")
+    pairs = children.join(listed.selectExpr("item", "affiliation_id AS parent_id"), "item")
+    return pairs.where("affiliation_id != parent_id").select("affiliation_id", "parent_id").distinct()

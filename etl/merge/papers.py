@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyspark.sql import DataFrame
 
 from oag.etl.kernels.arrays import Array, factorize, pairs_within_groups
 from oag.etl.kernels.columns import build_lists, index_in_run, is_run_start, to_mask
 from oag.etl.link.papers.notices import RETRACTED
 from oag.etl.merge.spelling import is_mixed_case, is_well_encoded, letters_only, matches, remove_matches
 from oag.graph.arrow_sql import columns_of, query, with_columns
-from oag.graph.flows.files import Stored
-from oag.graph.flows.flow import Flow
+from oag.graph.spark.kernels import map_groups
 
 MAX_RECORDS_PER_SOURCE = 8
 """Only this many of a source's records of one paper are candidates, which bounds the work on a huge cluster."""
@@ -25,7 +25,7 @@ PAGES = ("first_page", "last_page")
 
 @dataclass(frozen=True)
 class Rule:
-    """How one column's value is chosen. The fields are SQL expressions.
+    """How one column's value is chosen. The fields are DuckDB expressions.
 
     The criteria apply in this order: trust, votes for the vote key, preferences, votes for the exact value, and
     `merge.precedence`. The vote key and the preferences may use only the column itself.
@@ -41,15 +41,15 @@ class Rule:
 
 _CANDIDATE_VALUES = {
     "keywords": "IF(len(keywords) > 0, keywords, NULL)",
-    "has_own_year": "piece.year IS NOT NULL",
-    "year": "coalesce(piece.year, year(date))::INT",
+    "has_own_year": "year IS NOT NULL",
+    "year": "coalesce(year, year(date))::INT",
     # Most sources call a dataset or a thesis an article, or nothing.
     "kind": """CASE
         WHEN corrects IS NOT NULL THEN 'erratum'
         WHEN is_preprint AND coalesce(kind, '') NOT IN ('dataset', 'thesis') THEN 'preprint'
         ELSE kind
     END""",
-    "retracted": f"IF({matches('title', RETRACTED)} AND piece.kind IS DISTINCT FROM 'erratum', true, retracted)",
+    "retracted": f"IF({matches('title', RETRACTED)} AND kind IS DISTINCT FROM 'erratum', true, retracted)",
     # The first and last page are chosen together.
     "pages": "IF(coalesce(first_page, last_page) IS NULL, NULL, key_of((first_page, last_page)))",
 }
@@ -83,17 +83,17 @@ VALUE_COLUMNS = (*(name for name in RULES if name not in ("pages", "venue_id")),
 """The columns of a parsed record from which values are chosen."""
 
 
-def canonical_values(records: Flow, precedence: Sequence[str]) -> Flow:
+def canonical_values(records: DataFrame, precedence: Sequence[str]) -> DataFrame:
     """Return each paper's chosen values, with its family, its split and the `provenance` of the values.
 
     `records` has the `VALUE_COLUMNS`, and `source`, `source_id`, `paper_id`, `family_id`, `split`, `venue_id`,
     `corrects` and `is_preprint`.
     """
-    return records.repartition("paper_id").map(partial(_choose_values, precedence))
+    return map_groups(records, "paper_id", partial(_choose_values, precedence))
 
 
 def _choose_values(precedence: Sequence[str], records: pa.Table) -> pa.Table:
-    """Choose each paper's title, year and other values from its records in one partition, noting which gave each."""
+    """Choose each paper's title, year and other values from all its records, noting which gave each."""
     candidates = _rank_records(with_columns(records, **_CANDIDATE_VALUES), precedence)
     paper = np.cumsum(is_run_start(candidates["paper_id"].to_numpy())) - 1  # Numbers the papers from 0.
     # `winners` has, for each column and paper, the row of the record whose value is chosen.
@@ -184,6 +184,6 @@ class _Election:
         return np.asarray(np.bitwise_count(voters))
 
 
-def provenance_table(values: Stored) -> Flow:
+def provenance_table(values: DataFrame) -> DataFrame:
     """Return one row for each record that gave a paper at least one value."""
-    return values.select("paper_id", "provenance").sql("SELECT paper_id, unnest(provenance, max_depth := 2) FROM piece")
+    return values.selectExpr("paper_id", "inline(provenance)")

@@ -6,16 +6,17 @@ from itertools import groupby
 from operator import itemgetter
 
 import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from oag.etl.link.rows import Row
 from oag.etl.link.venues.canonical_name import all_names, best_name
 from oag.etl.link.venues.parents import parent_keys
 from oag.etl.merge.edges import source_id_table
 from oag.etl.merge.spelling import is_well_encoded
-from oag.graph.arrow_sql import commonest
-from oag.graph.flows.files import Stored
-from oag.graph.flows.flow import Flow, cogroup
+from oag.graph.arrow_sql import with_columns
 from oag.graph.schema.tables import LONG, TEXT
+from oag.graph.spark.groups import commonest
 from oag.graph.spark.kernels import map_groups
 
 MIN_PARENT_SHARE = 0.8
@@ -30,21 +31,21 @@ VENUE_VALUES = pa.schema(
 """A venue's chosen values. A workshop's `parent_keys` are matched with the `own_keys` of conferences."""
 
 
-def venue_tables(items: Stored) -> dict[str, Flow]:
+def venue_tables(items: DataFrame) -> dict[str, DataFrame]:
     """Return `venues` and the tables of their names and source ids, by table name."""
-    flagged = items.with_columns(is_intact=is_well_encoded("name"))
-    venues = map_groups(flagged, "venue_id", "item", _describe_venues, VENUE_VALUES)
+    venues = map_groups(items, "venue_id", _describe_venues, VENUE_VALUES, order=["item"])
     parents = _find_parents(venues)
     return {
-        "venues": venues.select("venue_id", "name", "kind", "issn").joined(parents, "venue_id", outer=True),
-        "venue_names": venues.sql("SELECT venue_id, unnest(names) AS name FROM piece"),
+        "venues": venues.select("venue_id", "name", "kind", "issn").join(parents, "venue_id", "left"),
+        "venue_names": venues.selectExpr("venue_id", "explode(names) AS name"),
         "venue_sources": source_id_table(items, "venue_id"),
     }
 
 
 def _describe_venues(items: pa.Table) -> pa.Table:
     """Choose each venue's name, kind and ISSN from its sources' rows (`items`), which are sorted by `venue_id`."""
-    groups = groupby(items.to_pylist(), itemgetter("venue_id"))
+    flagged = with_columns(items, is_intact=is_well_encoded("name"))
+    groups = groupby(flagged.to_pylist(), itemgetter("venue_id"))
     return pa.Table.from_pylist([_describe_venue(list(group)) for _, group in groups], VENUE_VALUES)
 
 
@@ -74,14 +75,12 @@ def _choose_value(items: Sequence[Row], column: str) -> str | None:
     return max(uses, key=lambda value: (value != "other", ranks[value], uses[value], value), default=None)
 
 
-def _find_parents(venues: Flow) -> Flow:
+def _find_parents(venues: DataFrame) -> DataFrame:
     """Return `venue_id, parent_id` for the workshops and tracks whose conference is in the graph."""
-    votes = cogroup(
-        "key",
-        children=venues.sql("SELECT venue_id, unnest(parent_keys, max_depth := 2) FROM piece"),
-        parents=venues.sql("SELECT venue_id AS parent_id, uses, unnest(own_keys) AS key FROM piece"),
-    ).sql(f"""
-        SELECT venue_id, parent_id, votes FROM children
-        JOIN (FROM parents QUALIFY uses >= {MIN_PARENT_SHARE}::DOUBLE * sum(uses) OVER (PARTITION BY key)) USING (key)
-    """)
-    return votes.repartition("venue_id").sql(commonest("piece", "venue_id", "parent_id", "votes"))
+    conferences = venues.selectExpr("venue_id", "uses", "explode(own_keys) AS key")
+    largest = conferences.groupBy("key").agg(
+        F.expr("max_by(venue_id, struct(uses, -venue_id)) AS parent_id"),
+        (F.max("uses") >= MIN_PARENT_SHARE * F.sum("uses")).alias("is_dominant"),
+    )
+    votes = venues.selectExpr("venue_id", "inline(parent_keys)").join(largest.where("is_dominant"), "key")
+    return commonest(votes, "venue_id", "parent_id", "votes")
