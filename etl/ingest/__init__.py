@@ -7,7 +7,7 @@ One record takes this path:
 2. `stage.ingest` hands the files to the source's `read` function, in `oag.etl.sources`. A `Parser` turns every
    record, broken or not, into an *entry*: a row with the file, the line and the parsed values. The entries are written
    to `entries/`.
-3. `stage.deduplicate` keeps the newest version of each source id, and gives it the integer key `record`.
+3. `deduplication.deduplicate` keeps the newest version of each source id, and gives it the integer key `record`.
 4. `stage.ingest` writes the accepted entries to `records/`, which the link stage reads, and the broken ones to
    `rejects/`. It returns the *record counts*: for each file, the number of entries with each outcome.
 5. The pipeline stops if `stage.check_reject_share` finds too many rejects, or if `completeness` finds that a part of
@@ -16,5 +16,6 @@ One record takes this path:
 All three folders are in the dump's own folder under `parsed/` in the lake.
 
 `completeness` draws on `numbered_parts`, `manifests`, `truncation` and `file_names`. `plan` estimates the cost of a
-build for `oag plan`. This package imports `oag.etl.sources`, and never the reverse.
+build for `oag plan`. `listing_cache` remembers what is in each archive.
+This package imports `oag.etl.sources`, and never the reverse.
 """

@@ -5,11 +5,12 @@ A file's role is the name of its format or table, such as `xml` or `PaperReferen
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from oag.errors import InputError
 from oag.etl.ingest.completeness import Fault, faults_in_files
-from oag.etl.ingest.file_listing import list_dump_files
+from oag.etl.ingest.file_listing import list_stored_files, preview_files
+from oag.etl.ingest.listing_cache import DetectedFile, ListingCache
 from oag.etl.io.files import DumpFile, report_unreadable
 from oag.etl.sources.catalogue import SOURCES
 from oag.etl.sources.common.settings import IngestSettings
@@ -62,14 +63,18 @@ class Dump:
         return sum(file.size for file in self.files)
 
 
-def find_dumps(sources: Mapping[str, Sequence[Location]], settings: IngestSettings | None = None) -> list[Dump]:
+def find_dumps(
+    sources: Mapping[str, Sequence[Location]], settings: IngestSettings | None = None, cache: ListingCache | None = None
+) -> list[Dump]:
     """Return the dump of each source, given the paths of each source.
 
     The AMiner dump is left out if all its files turn out to be MAG's half of OAG.
     """
     if not sources:
         raise InputError("no dumps were given: name at least one with --mag, --aminer, --dblp or --source")
-    dumps = {source: find_dump(source, paths, settings) for source, paths in sorted(sources.items())}
+    dumps = {source: find_dump(source, paths, settings, cache) for source, paths in sorted(sources.items())}
+    if cache:
+        cache.save()
     if "mag" in dumps and "aminer" in dumps:
         dumps["mag"], dumps["aminer"] = _separate_halves(dumps["mag"], dumps["aminer"])
     return [dump for source, dump in dumps.items() if dump.files or source != "aminer"]
@@ -81,13 +86,15 @@ def with_digests(dumps: Sequence[Dump], cache: Location) -> list[Dump]:
     return [replace(dump, digests=digests) for dump in dumps]
 
 
-def find_dump(source: str, paths: Sequence[Location], settings: IngestSettings | None = None) -> Dump:
+def find_dump(
+    source: str, paths: Sequence[Location], settings: IngestSettings | None = None, cache: ListingCache | None = None
+) -> Dump:
     """Return the dump that `paths` contain. A file that several of the paths lead to is listed once."""
     if source not in SOURCES:
         raise InputError(f"there is no source called {source!r}: choose from {', '.join(SOURCES)}")
     unique: dict[object, DumpFile] = {}  # By resolved location, or by position in a resolved archive.
     for path in sorted(set(paths), key=str):
-        for file in _files_with_roles(source, path):
+        for file in _files_with_roles(source, path, cache):
             location = _storage_path(file).resolve()
             unique.setdefault(replace(file.storage, path=location) if file.storage else location, file)
     files = sorted(unique.values(), key=lambda file: (file.name, str(file.path)))
@@ -113,27 +120,34 @@ def _storage_path(file: DumpFile) -> Location:
     return file.storage.path if file.storage else file.path
 
 
-def _files_with_roles(source: str, path: Location) -> list[DumpFile]:
+def _files_with_roles(source: str, path: Location, cache: ListingCache | None) -> list[DumpFile]:
     """Return the files under `path`, with `role` set to the format of each that is `source`'s. Raise if none is."""
-    paper_formats, foreign = SOURCES[source].paper_formats, None
-    files: list[DumpFile] = []
-    mag_roles: dict[int, str] = {}  # For `--aminer`: the role of each file of OAG's MAG half, by index in `files`.
-    for file in list_dump_files(path):
-        role = None
+    detected: list[DetectedFile] = []
+    for stored in list_stored_files(path):
+        detect = partial(_detect_roles, source, stored, is_given_by_user=stored.path == path)
+        detected += cache.list_files(source, stored, detect) if cache else detect()
+    files, paper_formats = [found.file for found in detected], SOURCES[source].paper_formats
+    # `--aminer` accepts any OAG JSON. It ignores the MAG half only if the path also contains AMiner's own papers.
+    has_mag_papers = any(found.mag_role in paper_formats for found in detected)
+    if has_mag_papers and not any(file.role in paper_formats for file in files):
+        return [replace(file, role=mag_role or file.role) for file, _, mag_role in detected]
+    if not any(file.role for file in files):
+        foreign = next(((file.path, owner) for file, owner, _ in detected if owner), None)
+        raise InputError(_explain_no_files(source, path, files, foreign))
+    return files
+
+
+def _detect_roles(source: str, stored: DumpFile, is_given_by_user: bool) -> list[DetectedFile]:
+    """Detect the format of a stored file or, if it is an archive, of each of its members."""
+    detected = []
+    for file in preview_files(stored, is_given_by_user):
+        role = owner = mag_role = None
         if file.preview is not None:
             with report_unreadable(file.path):
                 role, owner = _role_or_owner(file, source)
-                if (source, owner) == ("aminer", "mag") and (mag_role := file_types.role_of(file, "mag")):
-                    mag_roles[len(files)] = mag_role
-            if owner and not foreign:
-                foreign = file.path, owner
-        files.append(replace(file, role=role or "", preview=None))
-    # `--aminer` accepts any OAG JSON. It ignores the MAG half only if the path also contains AMiner's own papers.
-    if paper_formats.keys() & mag_roles.values() and not any(file.role in paper_formats for file in files):
-        return [replace(file, role=mag_roles.get(index, file.role)) for index, file in enumerate(files)]
-    if not any(file.role for file in files):
-        raise InputError(_explain_no_files(source, path, files, foreign))
-    return files
+                mag_role = file_types.role_of(file, "mag") if (source, owner) == ("aminer", "mag") else None
+        detected.append(DetectedFile(replace(file, role=role or "", preview=None), owner, mag_role))
+    return detected
 
 
 def _explain_no_files(source: str, path: Location, files: list[DumpFile], foreign: tuple[Location, str] | None) -> str:

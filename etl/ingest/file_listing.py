@@ -35,27 +35,31 @@ _WEB_PAGE = re.compile(
 _WEB_PAGE_BYTES = 4096
 
 
-def list_dump_files(path: Location) -> Iterator[DumpFile]:
-    """Yield every file at or under `path`, with archives replaced by their members.
-
-    A file that should not be parsed, such as a web page or a broken link, is yielded without a preview.
-    """
+def list_stored_files(path: Location) -> Iterator[DumpFile]:
+    """Yield every file at or under `path`, without opening any."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     is_folder = path.is_dir()
     for location in sorted(walk_files(path), key=str) if is_folder else [path]:
-        file = DumpFile(location, _make_printable(relative_name(path, location) if is_folder else location.name))
-        if isinstance(location, Path) and not location.is_file():  # A broken link, a pipe or a device.
-            if not is_folder or _has_data_name(file):
-                raise InputError(f"{location}: cannot be read: it is neither a file nor a folder")
-            yield file
-            continue
-        with report_unreadable(location), open_raw(location) as stream:
-            if ARCHIVE_NAME.fullmatch(location.name):
-                _refuse_web_page(file, stream.read(_WEB_PAGE_BYTES))
-                yield from _archive_files(file)
-            else:
-                yield _with_preview(file, stream, is_given_by_user=not is_folder)
+        yield DumpFile(location, _make_printable(relative_name(path, location) if is_folder else location.name))
+
+
+def preview_files(file: DumpFile, is_given_by_user: bool) -> Iterator[DumpFile]:
+    """Yield the file with its preview or, if it is an archive, each of its members with theirs.
+
+    A file that should not be parsed, such as a web page or a broken link, is yielded without a preview.
+    """
+    if isinstance(file.path, Path) and not file.path.is_file():  # A broken link, a pipe or a device.
+        if is_given_by_user or _has_data_name(file):
+            raise InputError(f"{file.path}: cannot be read: it is neither a file nor a folder")
+        yield file
+        return
+    with report_unreadable(file.path), open_raw(file.path) as stream:
+        if ARCHIVE_NAME.fullmatch(file.path.name):
+            _refuse_web_page(file, stream.read(_WEB_PAGE_BYTES))
+            yield from _archive_files(file)
+        else:
+            yield _with_preview(file, stream, is_given_by_user)
 
 
 def _archive_files(archive: DumpFile) -> Iterator[DumpFile]:

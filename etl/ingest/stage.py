@@ -4,47 +4,35 @@ Start at `ingest`. The package docstring gives the whole path of a record.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Sequence
+from functools import partial
 
 import pyarrow as pa
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from oag.errors import InputError
+from oag.etl.ingest.deduplication import deduplicate
 from oag.etl.ingest.dumps import Dump
 from oag.etl.ingest.truncation import is_truncated
 from oag.etl.io.archives import repack_tar_members
 from oag.etl.normalize.emails import remove_emails
-from oag.etl.records import RECORD_BITS, RECORDS, SOURCE_FIELDS
+from oag.etl.records import RECORDS, SOURCE_FIELDS
 from oag.etl.sources.catalogue import SOURCES
-from oag.etl.sources.common.entries import ENDS_IN_MID_RECORD, ENTRY_NAMES, PAPER_NAMES, UNREADABLE
+from oag.etl.sources.common.entries import ENDS_IN_MID_RECORD, ENTRY_NAMES, UNREADABLE
 from oag.etl.sources.common.parser import ENTRIES, EarlierDump, Parser
 from oag.etl.sources.common.settings import MIN_ENTRIES_FOR_SHARE, IngestSettings
-from oag.graph.arrow_sql import query
-from oag.graph.duckdb.connection import sql_literal
-from oag.graph.flows.files import Stored, checkpoint, write
-from oag.graph.flows.flow import Flow, flow_of
 from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import Location
+from oag.graph.schema.declaration import Table
 from oag.graph.schema.tables import OUTCOMES, REJECTS
 from oag.graph.spark.concurrency import run_concurrently
-from oag.graph.spark.files import count_rows
+from oag.graph.spark.files import FOR_LOOKUPS, FOR_SCANS, count_rows, write_table
+from oag.graph.spark.groups import union_all
+from oag.graph.spark.schemas import empty_frame, to_frame
 
-# A record's key consists of a hash of its source id, the number of its source, and its rank among ids with that hash.
-SOURCE_BITS = 5
-RANK_BITS = 4
-HASH_BITS = RECORD_BITS - SOURCE_BITS - RANK_BITS
 REASONS_SHOWN = 3
 """How many of the commonest reasons for rejection an error message lists."""
-_SCAN_ONLY = {"use_dictionary": False, "write_statistics": False}
-"""Parquet options for a table that is only read whole, and so needs no dictionaries or statistics."""
-_IS_VERSION = "outcome IS NULL OR outcome IN ('deleted', 'excluded', 'not_a_paper') AND source_id IS NOT NULL"
-"""SQL for an entry that is a version of a paper: a candidate record, or a tombstone (see `_resolve_versions`)."""
-_TALLY = """
-    SELECT file, line, outcome, reason, raw, 1 AS n FROM piece WHERE outcome = 'rejected'
-    UNION ALL SELECT file, min(line), outcome, reason, NULL, count(*) FROM piece
-    WHERE outcome != 'rejected' GROUP BY ALL
-"""
-"""SQL that keeps each rejected entry, and counts the other entries by file and outcome."""
 
 
 def ingest(
@@ -60,37 +48,29 @@ def ingest(
     """
     parser = Parser(spark, folder, scratch, earlier, is_truncated)
     parsed = SOURCES[dump.source].read(parser, repack_tar_members(spark, dump.files, scratch / "members"))
-    select_papers = deduplicate(parsed.papers, list(SOURCES).index(dump.source), scratch)
+    paper_entries, records = deduplicate(parsed, list(SOURCES).index(dump.source), scratch)
 
     # Count the outcomes of all entries, whether or not they are papers.
-    others = [*parsed.other_entries, *(registry.entries.select(*ENTRY_NAMES) for registry in parsed.registries)]
-    all_entries = sum(others, start=select_papers(*ENTRY_NAMES))  # Adding flows concatenates them.
-    tallies = checkpoint(all_entries.sql(_TALLY), scratch / "tallies")
-    counts = _record_counts(dump, tallies)
+    others = [*parsed.other_entries, *(registry.entries for registry in parsed.registries)]
+    all_entries = union_all([entries.select(ENTRY_NAMES) for entries in (paper_entries, *others)])
+    counts = _record_counts(dump, all_entries)
 
     # Write the tables.
-    source = sql_literal(dump.source)
-    names = pa.table({"file": range(len(dump.files)), "name": [remove_emails(file.name) for file in dump.files]})
-    rejects = tallies.sql(
-        f"SELECT {source} AS source, name AS file, line AS position, reason, raw FROM piece JOIN names USING (file) "
-        f"WHERE outcome = 'rejected' AND reason != '{ENDS_IN_MID_RECORD}'",
-        names=names,
-    )
-    fields = parsed.fields or flow_of(spark, SOURCE_FIELDS.arrow.empty_table())
-    accepted = select_papers("record", "outcome", "file", *PAPER_NAMES).where("outcome = 'accepted'")
+    file_names = [remove_emails(file.name) for file in dump.files]
+    names = to_frame(spark, pa.table({"file": range(len(file_names)), "file_name": file_names}))
     if SOURCES[dump.source].has_lists:
-        accepted = accepted.sql("SELECT piece.*, name AS list_name FROM piece JOIN names USING (file)", names=names)
+        records = records.join(names, "file").withColumnRenamed("file_name", "list_name")
     else:
-        accepted = accepted.with_columns(list_name="NULL::TEXT")
-    n_records, _, _ = run_concurrently(
-        lambda: write(accepted.with_columns(source=source), RECORDS, folder / RECORDS.name, **_SCAN_ONLY).rows,
-        lambda: write(fields.with_columns(source=source), SOURCE_FIELDS, folder / SOURCE_FIELDS.name).rows,
-        lambda: write(rejects, REJECTS, folder / REJECTS.name).rows,
-    )
-    registry_sizes = {}
-    for table, entries in parsed.registries:
-        rows = entries.where("outcome = 'accepted'").with_columns(source=source)
-        registry_sizes[table.name] = write(rows, table, folder / table.name).rows
+        records = records.withColumn("list_name", F.lit(None))
+    tables = {
+        RECORDS: records,
+        SOURCE_FIELDS: empty_frame(spark, SOURCE_FIELDS.arrow) if parsed.fields is None else parsed.fields,
+        REJECTS: _rejects(all_entries, names) if counts["reject_reasons"] else empty_frame(spark, REJECTS.arrow),
+        **{table: entries.where("outcome = 'accepted'") for table, entries in parsed.registries},
+    }
+    writes = (partial(_write, rows, table, dump.source, folder) for table, rows in tables.items())
+    sizes = dict(zip(tables, run_concurrently(*writes), strict=True))
+    n_records, registry_sizes = sizes[RECORDS], {table.name: sizes[table] for table, _ in parsed.registries}
 
     if not (n_records or any(registry_sizes.values())):
         wanted = "paper" if SOURCES[dump.source].paper_formats else "organisation"
@@ -98,94 +78,40 @@ def ingest(
             wanted += " except `is_xpac` works, which need --set ingest.include_xpac=true"
         why = f": {counts['first_reject']}" if counts["first_reject"] else ""
         raise InputError(f"{dump.files[0].path.parent}: the {SOURCES[dump.source].title} files have no {wanted}{why}")
-    joins = (row for flow in parsed.join_counts for row in flow.totals("claim"))
-    counts["joins"] = {claim: {"unmatched": unmatched, "rows": rows} for claim, unmatched, rows in joins}
+    counts["joins"] = _collect_join_counts(parsed.join_counts)
     return {"records": n_records, "listed": registry_sizes, ENTRIES: count_rows(folder / ENTRIES), **counts}
 
 
-def deduplicate(papers: Flow, source_number: int, scratch: Location) -> Callable[..., Flow]:
-    """Keep the newest version of each source id, giving every parsed paper its final `outcome` and `record` key.
-
-    Return a function that takes column names, and returns those columns of all the rows (*entries*).
-
-    The entries are bucketed by a hash of the source id. Most are alone in their bucket and are accepted without a
-    shuffle. Only the others go through `_resolve_versions`.
-    """
-    stored = papers if isinstance(papers, Stored) else checkpoint(papers, scratch / "joined")
-    # An entry that is not a version, such as a reject, gets a negative bucket of its own, to avoid one huge bucket.
-    bucket = f"IF({_IS_VERSION}, xxh64(source_id) >> {64 - HASH_BITS} & {2**HASH_BITS - 1}, ~key_of((file, line)))"
-    # The key of the first id in a bucket. `_resolve_versions` adds the rank for any further ids.
-    first_key = f"IF(bucket < 0, NULL, (bucket * {2**SOURCE_BITS} + {source_number}) * {2**RANK_BITS})"
-
-    def with_buckets(*columns: str) -> Flow:
-        """Select columns of the parsed rows, with `bucket` (a hash of the id) and the key of its first `record`."""
-        entries = stored.select("file", "line", "source_id", "outcome", *(name for name in columns if name != "record"))
-        return entries.with_columns(bucket=bucket).with_columns(record=first_key)
-
-    buckets = with_buckets().select("bucket").where("bucket >= 0").repartition("bucket")
-    shared = buckets.sql("SELECT bucket, true AS is_shared FROM piece GROUP BY bucket HAVING count(*) > 1")
-    shared = checkpoint(shared, scratch / "shared")
-    if shared.rows:
-        versions = with_buckets(*stored.schema.names).broadcast_join(shared, "bucket")
-        resolved = checkpoint(_resolve_versions(versions), scratch / "settled")
-
-    def select(*columns: str) -> Flow:
-        """Return these columns of all parsed rows, with each row's final outcome, such as `accepted`."""
-        singles = with_buckets(*columns).with_columns(outcome="coalesce(outcome, 'accepted')")
-        if not shared.rows:
-            return singles.select(*columns)
-        singles = singles.broadcast_join(shared, "bucket", outer=True).where("is_shared IS NULL")
-        return singles.select(*columns) + resolved
-
-    return select
+def _rejects(entries: DataFrame, file_names: DataFrame) -> DataFrame:
+    """Return the rejected entries, with the columns of `REJECTS` except `source`."""
+    rejected = entries.where(f"outcome = 'rejected' AND reason != '{ENDS_IN_MID_RECORD}'")
+    return rejected.join(file_names, "file").selectExpr("file_name AS file", "line AS position", "reason", "raw")
 
 
-def _resolve_versions(entries: Flow) -> Flow:
-    """Choose among the versions of each source id, and give each version its outcome and its `record` key.
-
-    The newest version wins, then the one with the most values, then the one with the lowest hash. The key comes from a
-    hash of the id, so it does not depend on file order. The few ids that share a hash are distinguished by rank.
-
-    A *tombstone* is an entry that has an id and already has an outcome, such as `deleted`. If it is the newest version,
-    or is undated, then all versions of that id get its outcome.
-    """
-    columns = [f'"{name}"' for name in PAPER_NAMES if name != "version"]
-    versions = entries.repartition("bucket").with_columns(
-        is_tombstone="outcome IS NOT NULL",
-        content=f"md5(to_json(row({', '.join(columns)})))",
-        fullness=" + ".join(f"({name} IS NOT NULL)::INT" for name in columns),
-    )
-    return versions.sql("""
-        SELECT * EXCLUDE (is_tombstone, content, fullness) REPLACE (
-            CASE
-                WHEN first(is_tombstone) OVER versions THEN first(outcome) OVER versions
-                WHEN row_number() OVER versions = 1 THEN 'accepted'
-                WHEN NOT is_tombstone AND content = first(content) OVER versions THEN 'repeated'
-                ELSE 'superseded'
-            END AS outcome,
-            record + dense_rank() OVER (PARTITION BY bucket ORDER BY source_id) - 1 AS record
-        )
-        FROM piece
-        WINDOW versions AS (
-            PARTITION BY source_id
-            ORDER BY
-                is_tombstone AND version IS NULL DESC, version DESC, is_tombstone DESC, fullness DESC,
-                content, file, line
-        )
-    """)
+def _write(rows: DataFrame, table: Table, source: str, folder: Location) -> int:
+    """Write one table of a parsed dump under `folder`, and return its number of rows."""
+    options = FOR_SCANS if table is RECORDS else FOR_LOOKUPS
+    write_table(rows.withColumn("source", F.lit(source)), table, folder / table.name, options)
+    return count_rows(folder / table.name)
 
 
-def _record_counts(dump: Dump, tallies: Stored) -> Json:
+def _collect_join_counts(join_counts: Sequence[DataFrame]) -> Json:
+    """Return the `unmatched` and total `rows` of each claim in `ParsedDump.join_counts`."""
+    rows = (row for counts in join_counts for row in sorted(counts.collect()))
+    return {claim: {"unmatched": unmatched or 0, "rows": total or 0} for claim, unmatched, total in rows}
+
+
+def _record_counts(dump: Dump, entries: DataFrame) -> Json:
     """Count each file's parsed rows by outcome, and summarise the rejects. Raise if a file could not be read.
 
     In the result, `as` is a file's format or table, and `cut` lists the files that end in the middle of a record.
     """
-    totals = "SELECT file, min(line) AS line, outcome, reason, sum(n)::BIGINT AS n FROM piece GROUP BY ALL"
-    rows = query(f"{totals} ORDER BY ALL", piece=tallies.drop("raw").sql(totals).collect())
+    totals = entries.groupBy("file", "outcome", "reason").agg(F.min("line").alias("line"), F.count("*").alias("n"))
+    rows = sorted(totals.collect(), key=lambda row: (row.file, row.line, row.outcome, row.reason or ""))
     outcomes = [Counter[str]() for _ in dump.files]
     reasons, first_rejects = defaultdict[str, Counter[str]](Counter), dict[str, str]()  # Both are by role.
     truncated = []
-    for index, line, outcome, reason, count in zip(*rows.to_pydict().values(), strict=True):
+    for index, outcome, reason, line, count in rows:
         file = dump.files[index]
         if outcome == UNREADABLE:
             raise InputError(remove_emails(reason))

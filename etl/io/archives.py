@@ -16,7 +16,7 @@ from pyspark.sql import SparkSession
 from oag.etl.io import streams
 from oag.etl.io.files import COMPRESSIONS, DumpFile
 from oag.etl.io.limits import UnreadableFile, check_expansion
-from oag.etl.io.splitting import map_on_executors
+from oag.etl.io.splitting import map_on_executors, new_scratch_file
 from oag.etl.io.streams import BUFFER_BYTES, TRUNCATED, ByteRange, ScratchCopy, Storage, TarMember, ZipMember
 from oag.graph.lake.file_fingerprints import file_fingerprint
 from oag.graph.lake.locations import Location, open_output
@@ -32,6 +32,11 @@ Member = tuple[str, Storage, IO[bytes] | None]
 def archive_members(path: Location) -> Iterator[Member]:
     """Yield `(name, where it is stored, open stream)` for each file in a zip or tar archive, in stored order."""
     return _zip_members(path) if path.suffix.lower() == ".zip" else _tar_members(path)
+
+
+def tar_codec(path: Location) -> str | None:
+    """Return the codec of a compressed tar archive, judging by its name, or None for any other file."""
+    return _TAR_CODECS.get(path.suffix.lower()) if ARCHIVE_NAME.fullmatch(path.name) else None
 
 
 def _zip_members(path: Location) -> Iterator[Member]:
@@ -79,7 +84,7 @@ class _StrictHeader(tarfile.TarInfo):
 
 def _tar_members(path: Location) -> Iterator[Member]:
     """Yield `(name, where it is stored, open stream)` for each file in a tar. A link or sparse file has no stream."""
-    codec = _TAR_CODECS.get(path.suffix.lower())
+    codec = tar_codec(path)
     with streams.decompress(streams.open_raw(path), codec) if codec else streams.open_raw(path) as stream:
         try:
             mode: Any = "r|" if codec else "r:"
@@ -103,14 +108,15 @@ def repack_tar_members(spark: SparkSession, files: Sequence[DumpFile], folder: L
     for file in files:
         if isinstance(file.storage, TarMember):
             by_archive[file.storage.path].append(file.storage)
-    jobs = [(path, (wanted, folder / f"{number}.zst")) for number, (path, wanted) in enumerate(by_archive.items())]
+    jobs = [(path, (wanted, folder)) for path, wanted in by_archive.items()]
     copies = dict(ChainMap(*map_on_executors(spark, lambda job: _copy_members(*job), jobs)))
     return [replace(file, storage=copies.get(file.storage, file.storage)) for file in files]
 
 
-def _copy_members(wanted: list[TarMember], target: Location) -> dict[Storage | None, ScratchCopy]:
-    """Copy members of one compressed tar archive to the file `target` in one pass, and return where each copy is."""
+def _copy_members(wanted: list[TarMember], folder: Location) -> dict[Storage | None, ScratchCopy]:
+    """Copy members of one compressed tar archive to a file in `folder` in one pass, and return where each copy is."""
     copies: dict[Storage | None, ScratchCopy] = {}
+    target = new_scratch_file(folder)
     with streams.decompress(streams.open_raw(wanted[0].path), wanted[0].codec) as stream, open_output(target) as sink:
         offset = 0
         for member in sorted(wanted, key=lambda member: member.start):

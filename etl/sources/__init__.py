@@ -3,7 +3,7 @@
 A reader is a `common.source.Source` with two functions. `role_of` looks at the start of a file and returns its *role*,
 the name of its format or table. `read` passes the files to `Parser.entries`, which runs the `FileFormat` of each
 role on all cores. A format yields one *entry* for each record: a dict of column values, with an `outcome` if it is not
-a paper to keep (see `common.entries`). `read` then does any joins that the source needs, on flows (`oag.graph.flows`).
+a paper to keep (see `common.entries`). `read` then does any joins that the source needs, on DataFrames.
 The docstring of `oag.etl.ingest` says what happens before and after.
 
 To add a source, follow `arxiv.py`:

@@ -14,8 +14,9 @@ from oag.etl.sources.common.entries import PAPER_COLUMNS, validate_paper
 from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, as_objects, distinct, lower_text
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source
-from oag.graph.flows.files import checkpoint
 from oag.graph.schema.tables import TEXT
+from oag.graph.spark.files import checkpoint
+from oag.graph.spark.groups import first_in_group
 
 RETRACTIONS = ("retraction", "withdrawal", "removal")
 REINSTATEMENT = "reinstatement"
@@ -182,14 +183,9 @@ def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
     This needs a join, because until 2025 only the notice recorded a retraction, and not the retracted work.
     """
     entries = parser.entries(files, FORMATS, [*PAPER_COLUMNS, ("standings", pa.list_(RETRACTION_EVENT))])
-    events = entries.select("standings").sql("SELECT unnest(standings, max_depth := 2) FROM piece")
-    latest = events.repartition("source_id").sql(
-        "SELECT source_id, NOT first(is_reinstated ORDER BY day DESC, is_reinstated DESC) AS is_retracted "
-        "FROM piece GROUP BY source_id"
-    )
-    latest = checkpoint(latest, parser.scratch / "notices")
-    marked = entries.drop("standings").broadcast_join(latest, "source_id", outer=True)
-    return ParsedDump(marked.with_columns(retracted="is_retracted").drop("is_retracted"))
+    latest = first_in_group(entries.selectExpr("inline(standings)"), "source_id", "day DESC, is_reinstated DESC")
+    notices = checkpoint(latest.selectExpr("source_id", "NOT is_reinstated AS retracted"), parser.scratch / "notices")
+    return ParsedDump(entries.drop("standings", "retracted").join(notices, "source_id", "left"))
 
 
 CROSSREF = Source("Crossref", "its works as JSON: lines, `items` files or API pages", role_of, read, FORMATS)

@@ -10,6 +10,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from xml.etree.ElementTree import Element
 
+from pyspark.sql import functions as F
+
 from oag.etl.io.files import DumpFile
 from oag.etl.io.rejects import rejected_entry
 from oag.etl.io.splitting import FileFormat
@@ -23,7 +25,7 @@ from oag.etl.sources.common.json_values import distinct, first_present
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source
 from oag.etl.sources.lists.medline import bare_title
-from oag.graph.flows.files import checkpoint
+from oag.graph.spark.files import checkpoint, count_rows
 
 DELETIONS = ("DeleteCitation", "DeleteDocument")
 XML = XmlLayout(("PubmedArticle", "PubmedBookArticle", *DELETIONS), "PubmedArticleSet", ("PubmedBookArticleSet",))
@@ -216,16 +218,17 @@ def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
 
     The highest edition of a PMID normally wins. If that edition is deleted, an earlier one must take its place.
     """
-    entries, edition = parser.entries(files, FORMATS, PAPER_COLUMNS), "source_id || ' ' || version[:3]"
-    tombstones = entries.select("source_id", "outcome", "version").where("outcome = 'deleted' AND version[:3] > '001'")
-    deletions = tombstones.sql(f"SELECT {edition} AS edition, version FROM piece").repartition("edition")
-    latest = deletions.sql("SELECT edition, max(version) AS deleted_at FROM piece GROUP BY edition")
-    if not (latest := checkpoint(latest, parser.scratch / "deletions")).rows:
+    entries = parser.entries(files, FORMATS, PAPER_COLUMNS)
+    editions = entries.withColumn("edition", F.substring("version", 1, 3))
+    deletions = editions.where("outcome = 'deleted' AND edition > '001'").groupBy("source_id", "edition")
+    latest = checkpoint(deletions.agg(F.max("version").alias("deleted_at")), folder := parser.scratch / "deletions")
+    if not count_rows(folder):
         return ParsedDump(entries)
-    marked = entries.with_columns(edition=edition).broadcast_join(latest, "edition", outer=True)
-    demoted = marked.with_columns(
-        outcome="IF(piece.version <= deleted_at, 'deleted', outcome)",
-        version="IF(piece.version <= deleted_at, '', piece.version)",
+    demoted = editions.join(latest, ["source_id", "edition"], "left").withColumns(
+        {
+            "outcome": F.expr("IF(version <= deleted_at, 'deleted', outcome)"),
+            "version": F.expr("IF(version <= deleted_at, '', version)"),
+        }
     )
     return ParsedDump(demoted.drop("edition", "deleted_at"))
 

@@ -12,12 +12,25 @@ from oag.pipeline.versions import INGEST_CODE, INGEST_LIBRARIES, DumpFingerprint
 
 if TYPE_CHECKING:
     from oag.etl.ingest.dumps import Dump
+    from oag.etl.ingest.listing_cache import ListingCache
     from oag.etl.sources.common.parser import EarlierDump
 
 
 def digest_cache(lake: Lake) -> Location:
     """Return the file that caches the digests of the dumps' files."""
     return lake.root / "work" / DIGEST_CACHE
+
+
+def listing_cache_file(lake: Lake) -> Location:
+    """Return the file that caches the listings of the dumps' archives."""
+    return lake.root / "work" / "listings.json"
+
+
+def listing_cache(lake: Lake) -> "ListingCache":
+    """Open the lake's cache of archive listings, for `find_dumps`."""
+    from oag.etl.ingest.listing_cache import ListingCache
+
+    return ListingCache(listing_cache_file(lake), code_version(*INGEST_CODE))
 
 
 def parsed_folder(lake: Lake, source: str, fingerprints: DumpFingerprints) -> Location:

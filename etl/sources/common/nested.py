@@ -16,17 +16,6 @@ def struct_column(struct_type: pa.StructType, /, **values: Column | str) -> Colu
     return F.struct(*(columns.get(field.name, F.lit(None)).cast(field.dataType).alias(field.name) for field in fields))
 
 
-def struct_array(struct_type: pa.StructType, table: pa.Table, required: str | None = None) -> pa.StructArray:
-    """Return Arrow structs of the given type, from a table's columns. The fields that the table lacks are null.
-
-    A whole struct is null where the column named by `required` is null.
-    """
-    present = {f.name: table[f.name].combine_chunks().cast(f.type) for f in struct_type if f.name in table.column_names}
-    children = [present[f.name] if f.name in present else pa.nulls(len(table), f.type) for f in struct_type]
-    mask = table[required].is_null().combine_chunks() if required else None
-    return pa.StructArray.from_arrays(children, fields=list(struct_type), mask=mask)
-
-
 def update_list_items(
     rows: DataFrame, column: str, key: Sequence[str], update: Callable[[DataFrame], DataFrame]
 ) -> DataFrame:

@@ -8,19 +8,18 @@ import re
 from collections.abc import Sequence
 
 import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
 
 from oag.etl.io.files import DumpFile, require_utf8
 from oag.etl.io.splitting import FileFormat
-from oag.etl.records import AUTHOR
 from oag.etl.sources.common.entries import PAPER_COLUMNS
-from oag.etl.sources.common.nested import struct_array
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source
 from oag.etl.sources.dblp import xml_file
-from oag.graph.arrow_sql import columns_of, is_best, join_tables, with_columns
-from oag.graph.flows.files import Stored, checkpoint
-from oag.graph.flows.flow import Flow, cogroup
 from oag.graph.schema.tables import HOMONYM_NUMBER, TEXT
+from oag.graph.spark.files import checkpoint, count_rows
+from oag.graph.spark.groups import first_in_group
 
 FORMATS = {"xml": FileFormat(xml_file.parse_file, xml_file.XML.last_boundary)}
 PERSON = pa.struct(
@@ -40,52 +39,51 @@ def role_of(file: DumpFile) -> str | None:
 def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
     """Parse the dump, and add the details of the person records to the authors of the papers."""
     entries = parser.entries(files, FORMATS, [*PAPER_COLUMNS, ("person", PERSON)])
-    aliases = checkpoint(_aliases(entries.select("person")), parser.scratch / "aliases")
-    papers = entries.drop("person")
-    return ParsedDump(_resolve_authors(papers, aliases) if aliases.rows else papers)
+    papers, aliases = entries.drop("person"), checkpoint(_aliases(entries), folder := parser.scratch / "aliases")
+    if not count_rows(folder):
+        return ParsedDump(papers)
+    return ParsedDump(_resolve_authors(papers, aliases), unjoined_papers=papers)
 
 
-def _aliases(entries: Flow) -> Flow:
+def _aliases(entries: DataFrame) -> DataFrame:
     """Return one row for each name (`alias`) in DBLP's person records, with the person's id, ORCID and affiliations.
 
     The id is the first name in the person record. A disambiguation page covers many people, so its names get nulls.
     """
-    aliases = entries.sql("""
-        SELECT unnest(names) AS alias, IF(is_many, NULL, names[1]) AS id, IF(is_many, NULL, orcid) AS person_orcid,
-            IF(is_many, NULL, affiliations) AS profile_affiliations
-        FROM (SELECT person.* FROM piece)
-        WHERE len(names) > 1 OR orcid IS NOT NULL OR affiliations IS NOT NULL OR is_many
-    """)
-    best = is_best("alias", "id", "person_orcid", "profile_affiliations")
-    return aliases.repartition("alias").sql(f"FROM piece QUALIFY {best}")
+    has_details = "size(names) > 1 OR orcid IS NOT NULL OR affiliations IS NOT NULL OR is_many"
+    people = entries.select("person.*").where(has_details)
+    aliases = people.selectExpr(
+        "explode(names) AS alias",
+        "IF(is_many, NULL, get(names, 0)) AS id",
+        "IF(is_many, NULL, orcid) AS orcid",
+        "IF(is_many, NULL, affiliations) AS affiliations",
+    )
+    return first_in_group(aliases.where("alias IS NOT NULL"), "alias", "id DESC, orcid DESC, affiliations DESC")
 
 
-def _resolve_authors(papers: Stored, aliases: Flow) -> Flow:
+def _resolve_authors(papers: DataFrame, aliases: DataFrame) -> DataFrame:
     """Give the papers' authors the id, ORCID and affiliations of the DBLP person record that lists their name.
 
-    Each partition of papers is sent only the names that occur in it.
+    Each paper is joined to `people`, a map from those of its authors' names that are aliases to their details.
     """
-    row_key = "key_of((file, line, source_id))"
-    author_lists = papers.select("file", "line", "source_id", "authors.source_id")
-    mentions = author_lists.sql(f"SELECT {row_key} AS row_key, unnest(authors).source_id AS alias FROM piece")
-    grouped = cogroup("row_key", papers=papers.with_columns(row_key=row_key), aliases=mentions.joined(aliases, "alias"))
-    return grouped.map(_apply_aliases, papers.schema)
+    mentions = papers.select("source_id", F.explode("authors.source_id").alias("alias"))
+    details = F.struct("id", F.regexp_replace("id", HOMONYM_NUMBER, "").alias("name"), "orcid", "affiliations")
+    by_alias = F.map_from_entries(F.collect_set(F.struct("alias", details))).alias("people")
+    people = mentions.join(aliases, "alias").groupBy("source_id").agg(by_alias)
+    persons = F.transform("authors.source_id", lambda alias: F.try_element_at("people", alias))
+    authors = F.when(F.col("people").isNull(), F.col("authors")).otherwise(F.zip_with("authors", persons, _with_person))
+    return papers.join(people, "source_id", "left").withColumn("authors", authors).drop("people")
 
 
-def _apply_aliases(papers: pa.Table, aliases: pa.Table) -> pa.Table:
-    """Replace each author's name-based id with the person's id, and add the person's details, in one partition."""
-    bylines = papers["authors"].combine_chunks()
-    authors = pa.Table.from_struct_array(bylines.values)
-    authors = authors.append_column("alias", authors["source_id"])
-    joined = join_tables(authors, aliases.append_column("is_known", aliases["alias"].is_valid()), "alias", outer=True)
-    resolved = with_columns(
-        joined,
-        source_id="IF(is_known, id, source_id)",
-        profile_name=f"regexp_replace(id, '{HOMONYM_NUMBER}', '')",
-        orcid="coalesce(orcid, person_orcid)",
+def _with_person(author: Column, person: Column) -> Column:
+    """Replace an author's name-based id with the person's id, and add the person's details, if there is a person."""
+    resolved = (
+        author.withField("source_id", person["id"])
+        .withField("profile_name", person["name"])
+        .withField("orcid", F.coalesce(author["orcid"], person["orcid"]))
+        .withField("profile_affiliations", person["affiliations"])
     )
-    author_lists = pa.ListArray.from_arrays(bylines.offsets, struct_array(AUTHOR, resolved), mask=bylines.is_null())
-    return pa.table(columns_of(papers) | {"authors": author_lists}).drop_columns("row_key")
+    return F.when(person.isNull(), author).otherwise(resolved)
 
 
 DBLP = Source("DBLP", "dblp.xml", role_of, read, FORMATS)

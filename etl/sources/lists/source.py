@@ -23,7 +23,6 @@ from oag.etl.sources.lists import papers
 from oag.etl.sources.lists.exports import never_split
 from oag.etl.sources.lists.reader import DIALECTS, EXPORTS, FORMAT_NAMES, WORKBOOK, open_sheet
 from oag.etl.sources.lists.sheets import Sheet, check_headings
-from oag.graph.flows.files import as_frame
 from oag.progress import info
 
 HEADINGS_SHOWN = 12
@@ -84,7 +83,7 @@ def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
         more = f" and {len(names) - HEADINGS_SHOWN} more" if len(names) > HEADINGS_SHOWN else ""
         info(f"  csv: columns not read: {', '.join(names[:HEADINGS_SHOWN])}{more}")
     entries = parser.entries(files, FORMATS, PAPER_COLUMNS)
-    _check_unique_ids(as_frame(entries), files)
+    _check_unique_ids(entries, files)
     return ParsedDump(entries)
 
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
+from pyspark.sql import DataFrame
+
 from oag.errors import InputError
 from oag.etl.io.files import DumpFile
 from oag.etl.io.splitting import FileFormat
@@ -13,7 +15,6 @@ from oag.etl.sources.mag import joins as mag_joins
 from oag.etl.sources.mag.tables import TABLES
 from oag.etl.sources.oag import file_types
 from oag.etl.sources.oag import joins as oag_joins
-from oag.graph.flows.flow import Flow
 from oag.graph.spark.concurrency import run_concurrently
 
 _FILE_NAME = re.compile(r"([a-z_ -]+?)(?:[-_. ]+(?:part|copy|\(?\d+\)?))*(?:\.(?:txt|tsv|csv))?(?:\.\d+)?")
@@ -50,14 +51,14 @@ def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
 def _read_tables(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
     """Parse all the tables side by side, and join them."""
 
-    def parse(name: str) -> Flow:
-        """Parse the files of the named table. A table that the dump lacks gives an empty flow."""
+    def parse(name: str) -> DataFrame:
+        """Parse the files of the named table. A table that the dump lacks gives an empty frame."""
         if not any(file.role == name for file in files):
             return parser.no_entries(TABLES[name].columns)
         return parser.entries(files, {name: FORMATS[name]}, TABLES[name].columns, name)
 
     entries = dict(zip(TABLES, run_concurrently(*(partial(parse, name) for name in TABLES)), strict=True))
-    return mag_joins.build_records(entries, {file.role for file in files})
+    return mag_joins.build_records(entries, {file.role for file in files}, parser.scratch)
 
 
 PAPER_FORMATS = {"Papers": FORMATS["Papers"], **file_types.PAPER_FORMATS}

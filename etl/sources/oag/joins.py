@@ -5,7 +5,8 @@ In the joins, `item` is one element of an exploded list (see `update_list_items`
 """
 
 from collections.abc import Sequence
-from functools import partial, reduce
+from dataclasses import replace
+from functools import partial
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -21,7 +22,8 @@ from oag.etl.sources.common.source import ParsedDump
 from oag.etl.sources.oag import entity_files, file_types
 from oag.etl.sources.oag.join_counts import count_unmatched_ids
 from oag.etl.sources.oag.papers import UNRESOLVED_COLUMNS
-from oag.graph.flows.files import Stored, as_flow, as_frame, checkpoint
+from oag.graph.spark.files import checkpoint
+from oag.graph.spark.groups import union_all
 from oag.graph.spark.schemas import empty_frame
 
 MIN_MATCHED_SHARE = 0.01
@@ -45,18 +47,16 @@ def read(
     """
     entity_formats = dict(item for by_role in file_types.ENTITY_FORMATS.values() for item in by_role.items())
     has_entities = any(file.role in entity_formats for file in files)
-    flows, others = ([tables.papers], list(tables.other_entries)) if tables else ([], [])
-    fields, joins = (tables.fields, list(tables.join_counts)) if tables else (None, [])
+    dump = tables or ParsedDump(parser.no_entries(PAPER_COLUMNS))
     if any(file.role in formats for file in files):
-        columns = PAPER_COLUMNS + UNRESOLVED_COLUMNS if has_entities else PAPER_COLUMNS
-        flows.append(parser.entries(files, formats, columns))
+        parsed = parser.entries(files, formats, PAPER_COLUMNS + UNRESOLVED_COLUMNS if has_entities else PAPER_COLUMNS)
+        dump = _add_papers(tables, parsed) if tables else ParsedDump(parsed)
     if not has_entities:
-        return ParsedDump(sum(flows[1:], flows[0]), others, fields, join_counts=joins)
-    # The rest is done with DataFrames. `empty_frame` adds the columns of unresolved ids, which MAG's tables lack.
-    stored = [flow if isinstance(flow, Stored) else checkpoint(flow, parser.scratch / "tables") for flow in flows]
-    union = partial(DataFrame.unionByName, allowMissingColumns=True)
-    papers = reduce(union, map(as_frame, stored), empty_frame(parser.spark, UNRESOLVED_COLUMNS))
-    entities = as_frame(parser.entries(files, entity_formats, entity_files.COLUMNS, "entities"))
+        return dump
+    # The joins below read the papers several times. The empty frame adds the columns of unresolved ids if needed.
+    stored = checkpoint(dump.papers, parser.scratch / "tables") if tables else dump.papers
+    papers = stored.unionByName(empty_frame(parser.spark, UNRESOLVED_COLUMNS), allowMissingColumns=True)
+    entities = parser.entries(files, entity_formats, entity_files.COLUMNS, "entities")
     files_by_kind = _files_by_kind(files)
     is_valid = F.col("outcome") != "rejected"
     is_kind = {kind: F.col("file").isin(indexes) & is_valid for kind, indexes in files_by_kind.items()}
@@ -64,11 +64,23 @@ def read(
     if "paper pairs" in by_kind:
         pairs = _mark_orphaned_pairs(by_kind["paper pairs"], papers, half, files[files_by_kind["paper pairs"][0]])
         entities = entities.where(~is_kind["paper pairs"]).select(ENTRY_NAMES).union(pairs.select(ENTRY_NAMES))
-    if counts := list(count_unmatched_ids(papers, by_kind, half)):
-        joins.append(as_flow(reduce(DataFrame.union, counts), parser.scratch / "joins"))
-    others.append(as_flow(entities.select(ENTRY_NAMES), parser.scratch / "others"))
-    completed = _complete_papers(papers, by_kind, half).select(*ENTRY_NAMES, *PAPER_NAMES)
-    return ParsedDump(as_flow(completed, parser.scratch / "completed"), others, fields, join_counts=joins)
+    counts = list(count_unmatched_ids(papers, by_kind, half))
+    return replace(
+        dump,
+        papers=_complete_papers(papers, by_kind, half).select(*ENTRY_NAMES, *PAPER_NAMES),
+        other_entries=[*dump.other_entries, entities.select(ENTRY_NAMES)],
+        join_counts=[*dump.join_counts, union_all(counts)] if counts else dump.join_counts,
+        unjoined_papers=papers,
+    )
+
+
+def _add_papers(tables: ParsedDump, papers: DataFrame) -> ParsedDump:
+    """Add the entries of OAG's paper files to the result of reading MAG's own tables."""
+    return replace(
+        tables,
+        papers=tables.papers.unionByName(papers, allowMissingColumns=True),
+        unjoined_papers=tables.paper_keys.unionByName(papers, allowMissingColumns=True),
+    )
 
 
 def _files_by_kind(files: Sequence[DumpFile]) -> dict[str, list[int]]:

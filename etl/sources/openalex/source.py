@@ -27,7 +27,6 @@ from oag.etl.sources.common.settings import IngestSettings
 from oag.etl.sources.common.source import ParsedDump, Source
 from oag.etl.sources.openalex import merges, parquet_rows, registries, works
 from oag.etl.sources.openalex.copies import PARTITION, redundant_files
-from oag.graph.flows.files import as_flow, as_frame
 from oag.graph.schema.tables import TEXT
 
 COLUMNS = [
@@ -114,18 +113,16 @@ def assign_roles(files: Sequence[DumpFile], settings: IngestSettings) -> list[Du
 def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
     """Parse the works and the registries, and replace merged ids with the ids that they were merged into."""
     entries = parser.entries(files, FORMATS, COLUMNS)
-    papers = entries.select(*ENTRY_NAMES, *PAPER_NAMES)
+    papers, unjoined = entries.select(*ENTRY_NAMES, *PAPER_NAMES), None
     if any(file.role == "merged ids" for file in files):
-        rows = as_frame(entries).where("merge IS NOT NULL").select("merge.*")
-        redirects = merges.resolve_merges(rows, parser.scratch)
-        papers = as_flow(merges.apply_merges(as_frame(papers), redirects), parser.scratch / "surviving")
+        redirects = merges.resolve_merges(entries.where("merge IS NOT NULL").select("merge.*"), parser.scratch)
+        papers, unjoined = merges.apply_merges(papers, redirects), papers
     registry_entries = [
         newest_versions(table, parser.entries(files, formats, registry_columns(table), table.name))
         for table, formats in REGISTRY_FORMATS.items()
         if any(file.role in formats for file in files)
     ]
-    fields = as_flow(_field_hierarchy(as_frame(entries)), parser.scratch / "concepts")
-    return ParsedDump(papers, fields=fields, registries=registry_entries)
+    return ParsedDump(papers, fields=_field_hierarchy(entries), registries=registry_entries, unjoined_papers=unjoined)
 
 
 def _field_hierarchy(entries: DataFrame) -> DataFrame:

@@ -1,17 +1,20 @@
 import gzip
+import json
 from contextlib import nullcontext
 
 import pyarrow as pa
 import pytest
 
 from oag.errors import InputError
+from oag.etl.ingest.deduplication import deduplicate
 from oag.etl.ingest.dumps import find_dump
-from oag.etl.ingest.stage import check_reject_share, deduplicate, ingest
+from oag.etl.ingest.stage import check_reject_share, ingest
 from oag.etl.sources.common.entries import ENTRY_COLUMNS
 from oag.etl.sources.common.entries import PAPER_COLUMNS as COLUMNS
 from oag.etl.sources.common.settings import IngestSettings
-from oag.graph.flows.flow import flow_of
+from oag.etl.sources.common.source import ParsedDump
 from oag.graph.schema.tables import OUTCOMES
+from oag.graph.spark.schemas import to_frame
 from tests.containers import archived
 from tests.dumps import dblp_record, mag_lines, write_aminer, write_dblp, write_mag
 from tests.frames import read_rows, tuples
@@ -100,8 +103,14 @@ def test_a_file_delivered_twice_and_a_fuller_version(spark, tmp_path):
     assert {key: row["year"] for key, row in records.items()} == {"1": None, "2": 2001}
 
 
+def test_one_of_the_equal_versions_on_one_line_is_accepted(spark, tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps([{"id": "1", "title": "One"}] * 3))
+    counts, _ = run_ingest(spark, tmp_path, "aminer", tmp_path / "a.json")
+    assert (counts["records"], outcomes(counts)) == (1, {"a.json": {"accepted": 1, "repeated": 2}})
+
+
 def test_a_tombstone_deletes_the_versions_that_are_not_newer(spark, tmp_path, monkeypatch):
-    monkeypatch.setattr("oag.etl.ingest.stage.HASH_BITS", 3)  # So that ids share buckets.
+    monkeypatch.setattr("oag.etl.ingest.deduplication.HASH_BITS", 3)  # So that ids share buckets.
     cases = [  # Id, version, whether it is a tombstone, and its outcome.
         *[("old", "1", False, "deleted"), ("old", None, False, "deleted"), ("old", "2", True, "deleted")],
         *[("tie", "2", False, "deleted"), ("tie", "2", True, "deleted")],
@@ -114,10 +123,9 @@ def test_a_tombstone_deletes_the_versions_that_are_not_newer(spark, tmp_path, mo
         | ({"outcome": "deleted"} if is_tombstone else {"title": f"Version {version}"})
         for line, (key, version, is_tombstone, _) in enumerate(cases)
     ]
-    entries = flow_of(spark, pa.Table.from_pylist(rows, pa.schema(ENTRY_COLUMNS + COLUMNS)))
-    _, actual, keys, ids = zip(
-        *sorted(tuples(deduplicate(entries, 0, tmp_path)("line", "outcome", "record", "source_id"))), strict=True
-    )
+    entries = to_frame(spark, pa.Table.from_pylist(rows, pa.schema(ENTRY_COLUMNS + COLUMNS)))
+    result = deduplicate(ParsedDump(entries), 0, tmp_path).entries.select("line", "outcome", "record", "source_id")
+    _, actual, keys, ids = zip(*sorted(tuples(result)), strict=True)
     assert len(set(keys)) == len(set(ids))
     assert list(actual) == [case[3] for case in cases]
 

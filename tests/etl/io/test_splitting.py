@@ -45,7 +45,7 @@ def test_splits_of_any_size_give_the_entries_and_line_numbers_of_the_file(tmp_pa
     file.path.write_bytes(gzip.compress(text) if file.compression else text)
     whole = list(file_format.parse(file))
     for size in (*Random(0).sample(range(1, 500), 8), len(text), len(text) + 1):
-        splits = list(splitting.split_file(file, file_format, size, tmp_path / "pieces"))
+        splits = list(splitting.split_file(file, file_format, size, tmp_path / "splits"))
         assert [entry for split in splits for entry in file_format.parse(split)] == whole
         assert len(splits) > 1 or size >= len(text)
 
@@ -55,8 +55,27 @@ def test_one_large_file_is_parsed_in_several_tasks(spark, tmp_path, monkeypatch)
     (tmp_path / "a.json").write_bytes(FILES["array"][1])
     file = DumpFile(tmp_path / "a.json", "a.json", "array")
     entries = Parser(spark, tmp_path / "out", tmp_path).entries([file], aminer.FORMATS, PAPER_COLUMNS)
-    assert sorted(map(int, entries.collect()["source_id"].to_pylist())) == list(range(40))
+    assert sorted(map(int, entries.toArrow()["source_id"].to_pylist())) == list(range(40))
     assert len(list((tmp_path / "out").rglob("*.parquet"))) >= 4
+
+
+@pytest.mark.parametrize("ending", ["\r\n", "\r", " " * 5_000 + "\n"], ids=["crlf", "cr", "long lines"])
+def test_an_uncompressed_file_of_lines_is_split_without_changing_its_entries(spark, tmp_path, monkeypatch, ending):
+    monkeypatch.setattr(splitting, "MIN_SPLIT_BYTES", 100)
+    file, file_format = DumpFile(tmp_path / "a.json", "a.json", "json"), aminer.FORMATS["json"]
+    file.path.write_bytes(FILES["json"][1] + ending.join(map(json.dumps, PAPERS[:3])).encode())
+    splits = [split for task in splitting.plan_tasks(spark, {0: file}, aminer.FORMATS, tmp_path) for _, split in task]
+    assert [entry for split in splits for entry in file_format.parse(split)] == list(file_format.parse(file))
+    assert len(splits) > 1
+    assert [split.is_last for split in splits] == [False] * (len(splits) - 1) + [True]
+
+
+def test_two_attempts_at_splitting_a_file_write_to_different_files(tmp_path):
+    file = DumpFile(tmp_path / "a.gz", "a.gz", "json")
+    file.path.write_bytes(gzip.compress(FILES["json"][1]))
+    attempts = [splitting.split_file(file, aminer.FORMATS["json"], 500, tmp_path) for _ in range(2)]
+    first, second = ({split.storage.path for split in splits} for splits in attempts)
+    assert first.isdisjoint(second)
 
 
 def test_small_files_share_tasks(spark, tmp_path, monkeypatch):

@@ -151,7 +151,7 @@ def test_rows_are_grouped_into_author_lists(spark, tmp_path):
     )
     papers = (
         source.read(Parser(spark, tmp_path, tmp_path), dump_files("mag", tmp_path / "in"))
-        .papers.collect()
+        .papers.toArrow()
         .sort_by("source_id")
     )
     assert [

@@ -8,7 +8,6 @@ from oag.etl.sources.aminer import source as aminer
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.mag import source as mag
 from oag.etl.sources.oag import file_types
-from oag.graph.flows.files import as_frame
 from tests.dumps import damaged, dump_files, write_aminer
 
 HEX, UUID = "ab" * 12, "00000000-0000-4000-8000-000000000000"
@@ -102,9 +101,7 @@ def test_the_other_files_complete_the_papers(spark, tmp_path):
     for name, records in files.items():
         write_aminer(tmp_path / "in" / f"{name}.txt", records)
     paper, bare = (
-        as_frame(mag.read(Parser(spark, tmp_path, tmp_path), dump_files("mag", tmp_path / "in")).papers)
-        .sort("line")
-        .collect()
+        mag.read(Parser(spark, tmp_path, tmp_path), dump_files("mag", tmp_path / "in")).papers.sort("line").collect()
     )
     assert (paper.same_as, bare.same_as, bare.venue, bare.authors) == ([f"aminer:{HEX}"], None, None, None)
     assert tuple(paper.venue) == ("5", "Graph Letters", "journal", None, ["aminer:v"], None, None)

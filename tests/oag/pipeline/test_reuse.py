@@ -11,9 +11,9 @@ from oag.etl.link.institutions.registry.organizations import RegistryFiles
 from oag.etl.link.institutions.stage import _store_readings
 from oag.etl.link.reuse import ParentResults
 from oag.etl.synthetic.dumps import write_dumps
-from oag.graph.flows.flow import flow_of
 from oag.graph.lake.layout import MANIFEST, Lake, write_manifest
 from oag.graph.schema.tables import TABLES, TEXT
+from oag.graph.spark.schemas import to_frame
 from oag.pipeline.parsed import find_reusable_parse, parsed_folder
 from tests.dumps import rewrite, write_aminer
 from tests.frames import read_rows
@@ -81,9 +81,9 @@ def test_an_address_is_read_once_unless_a_correction_names_it_or_the_registry_ch
         blank, files = dict.fromkeys(absent, pa.nulls(len(printed), TEXT)), RegistryFiles(digest=registry)
         strings = pa.table({"string": range(len(printed)), "printed": printed, "uses": [uses] * len(printed)} | blank)
         result = _store_readings(
-            flow_of(spark, strings), files, frozenset(corrected), tmp_path / month, ParentResults(earlier, "v1")
+            to_frame(spark, strings), files, frozenset(corrected), tmp_path / month, ParentResults(earlier, "v1")
         )
-        return [(row["name"], row["uses"]) for row in result.collect().sort_by("string").to_pylist()]
+        return [(row["name"], row["uses"]) for row in result.toArrow().sort_by("string").to_pylist()]
 
     read("may", None, 1, "Aalto University", "Tartu University")
     others = ("Lund University", "Kyoto University", "Ghent University")
