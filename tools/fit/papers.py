@@ -12,6 +12,8 @@ import lightgbm
 import numpy as np
 import pyarrow as pa
 import pyarrow.dataset as ds
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from oag.etl.kernels.arrays import factorize
 from oag.etl.link.papers.audit import SAMPLE_SIZE, doi_sample_filter, hide_identifiers
@@ -19,9 +21,7 @@ from oag.etl.link.papers.items import paper_items
 from oag.etl.link.papers.linker import PaperLinker
 from oag.etl.link.scoring import Model
 from oag.etl.link.trees import MAX_LEAVES, Tree
-from oag.etl.records import RECORDS
-from oag.graph.flows.files import scan
-from oag.graph.flows.flow import Flow
+from oag.etl.takedowns.remaining import remaining_records
 from oag.graph.lake.layout import Json
 from oag.graph.settings import SparkSettings
 from oag.graph.spark.session import start_spark
@@ -93,20 +93,19 @@ def training_examples(data: Path, work: Path) -> dict[str, Examples]:
     return sets | {"corrupted": replace(synthetic, weights=synthetic.weights * SYNTHETIC_WEIGHT)}
 
 
-def _build_items(work: Path, name: str, dumps: Path) -> Flow:
+def _build_items(work: Path, name: str, dumps: Path) -> DataFrame:
     """Parse the dumps, and turn their records into the paper linker's items."""
     spark = start_spark(SparkSettings(), work / "spark", 0)
-    records = scan(spark, RECORDS, *datasets.parse_dumps(work / f"{name}-parsed", dumps))
-    shutil.rmtree(work / "items" / name, ignore_errors=True)
-    return paper_items(records, work / "items" / name)
+    parsed = [records.parent for records in datasets.parse_dumps(work / f"{name}-parsed", dumps)]
+    shutil.rmtree(scratch := work / "items" / name, ignore_errors=True)
+    return paper_items(remaining_records(spark, parsed, scratch), scratch)
 
 
-def _label_pairs_by_doi(items: Flow, test_titles: set[str]) -> Examples:
+def _label_pairs_by_doi(items: DataFrame, test_titles: set[str]) -> Examples:
     """Label pairs by their DOIs, with identifiers hidden. The audit's sample and the test sets' papers are left out."""
-    items = items.where("doi IS NOT NULL AND NOT shared_doi").with_columns(truth="doi")
-    [(count,)] = items.sql("SELECT count(*) AS n FROM piece").totals()
-    items = hide_identifiers(items.where(f"NOT ({doi_sample_filter(SAMPLE_SIZE / count)})"))
-    rows = items.select("members", "title", "truth").collect().to_pylist()
+    items = items.where("doi IS NOT NULL AND NOT shared_doi").withColumn("truth", F.col("doi"))
+    items = hide_identifiers(items.where(f"NOT ({doi_sample_filter(SAMPLE_SIZE / items.count())})"))
+    rows = items.select("members", "title", "truth").toArrow().to_pylist()
     truth = {row["members"][0]: row["truth"] for row in rows if row["title"].replace(" ", "") not in test_titles}
     return _label_pairs(items, truth)
 
@@ -129,12 +128,12 @@ def _as_paper(row: Json) -> Paper:
     return Paper(row["title"], authors, row["year"], row["venue"]["name"], *numbering)
 
 
-def _label_pairs(flow: Flow, truth: Truth) -> Examples:
+def _label_pairs(frame: DataFrame, truth: Truth) -> Examples:
     """Return every candidate pair of the items that has a label. The pairs of a paper with many copies weigh less.
 
     A vetoed pair is left out, unless its features show the difference: other pages, volumes or words.
     """
-    linker, items = PaperLinker(Model(0, {})), flow.collect().sort_by("id")
+    linker, items = PaperLinker(Model(0, {})), frame.toArrow().sort_by("id")
     left, right = local.candidate_pairs(linker, items)
     names = [members[0] for members in items["members"].to_pylist()]
     if isinstance(next(iter(truth)), tuple):  # The set labels pairs, not records.

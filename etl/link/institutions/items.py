@@ -7,23 +7,24 @@ the registry. The first two kinds are aggregated from the readings that have the
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from oag.etl.corrections.lines import Correction
 from oag.etl.kernels.hashing import stable_hash
 from oag.etl.link.constraints import member_name
 from oag.etl.link.institutions.linker import acronyms_of
-from oag.etl.link.institutions.readings import SHARED_FIELDS
+from oag.etl.link.institutions.readings import READING, SHARED_FIELDS
 from oag.etl.link.institutions.registry.organizations import Organization, Registry, RegistryFiles
-from oag.etl.link.linker import ITEM_FIELDS, LINK, RULE_SCORE
+from oag.etl.link.linker import ITEM_FIELDS, RULE_SCORE
 from oag.etl.link.rows import Row, on_rows
 from oag.etl.link.spelling import join_words, outline_of
 from oag.etl.normalize.folding import fold
 from oag.etl.registries import TEXTS
-from oag.graph.arrow_sql import commonest, is_best
-from oag.graph.flows.files import Stored
-from oag.graph.flows.flow import Flow
+from oag.graph.arrow_sql import commonest, is_best, query
 from oag.graph.schema.tables import LONG, TEXT
-from oag.graph.spark.kernels import map_batches
+from oag.graph.spark.kernels import map_batches, map_groups
+from oag.graph.spark.schemas import to_frame
 
 MAX_CITIES = 5
 MAX_SPELLINGS = 10
@@ -37,9 +38,10 @@ ITEM = pa.schema(
         *(("kind", TEXT), ("parents", pa.list_(LONG))),  # Only registry items have these.
     ]
 )
+_ORGANIZATION_KEY = pa.schema([("organization", TEXT)])
 _BEST_COLUMNS = [*(name for name, _ in SHARED_FIELDS if name != "organization"), "corrected", "words"]
 _AGGREGATE_READINGS = f"""
-    WITH readings AS (FROM piece WHERE resolved_to IS NULL),
+    WITH readings AS (FROM variants WHERE resolved_to IS NULL),
     best AS (
         SELECT item, {", ".join(_BEST_COLUMNS)}, total::BIGINT AS uses
         FROM (
@@ -59,8 +61,8 @@ _AGGREGATE_READINGS = f"""
         FROM (SELECT item, city, city_key, sum(uses) AS uses FROM readings WHERE city NOTNULL GROUP BY ALL)
         GROUP BY item
     ), resolved AS (
-        SELECT item, [resolved_to] AS peers FROM piece WHERE resolved_to IS NOT NULL GROUP BY item, resolved_to
-        QUALIFY count(*) >= 2 AND count(*) / sum(count(*)) OVER (PARTITION BY item) >= 0.7
+        SELECT item, [resolved_to] AS peers FROM variants WHERE resolved_to IS NOT NULL GROUP BY item, resolved_to
+        QUALIFY sum(strings) >= 2 AND sum(strings) / sum(sum(strings)) OVER (PARTITION BY item) >= 0.7
     )
     SELECT * REPLACE (coalesce(cities, []) AS cities)
     FROM best LEFT JOIN spellings USING (item) LEFT JOIN countries USING (item) LEFT JOIN top_cities USING (item)
@@ -70,14 +72,15 @@ _AGGREGATE_READINGS = f"""
 organisation, and as `peers` the source id that at least 70% of the name's resolved strings have."""
 
 
-def build_items(readings: Stored, files: RegistryFiles) -> Flow:
+def build_items(readings: DataFrame, files: RegistryFiles) -> DataFrame:
     """Build the rows that the institution linker compares, from the institutions parsed out of strings (`readings`).
 
     There is one for each group of equal readings, each matched registry organisation and each ancestor of those.
     """
 
-    def from_readings(rows: list[Row]) -> Iterator[Row]:
-        return (build_item(row, files.load()) for row in rows)
+    def from_readings(variants: pa.Table) -> pa.Table:
+        rows = query(_AGGREGATE_READINGS, variants=variants).to_pylist()
+        return pa.Table.from_pylist([build_item(row, files.load()) for row in rows], ITEM)
 
     def add_ancestors(rows: list[Row]) -> list[Row]:
         """Return a row with the key of each of these organisations, and of each of their ancestors."""
@@ -88,29 +91,31 @@ def build_items(readings: Stored, files: RegistryFiles) -> Flow:
     def from_registry(rows: list[Row]) -> Iterator[Row]:
         return (_registry_item(files.load().organizations[row["organization"]], files.load()) for row in rows)
 
-    items = map_rows(readings.repartition("item").sql(_AGGREGATE_READINGS), from_readings, ITEM)
+    # A large institution has millions of strings, but they give few distinct readings (variants) to choose among.
+    columns = [name for name in READING.names if name not in ("string", "uses")]
+    variants = readings.groupBy(columns).agg(F.sum("uses").alias("uses"), F.count("*").alias("strings"))
+    items = map_groups(variants, "item", from_readings, ITEM)
     if not files.folders:
         return items
-    distinct = "SELECT DISTINCT organization FROM piece WHERE organization IS NOT NULL"
-    resolved = readings.select("organization").sql(distinct)
-    organizations = map_rows(resolved, add_ancestors, resolved.schema).repartition("organization").sql(distinct)
-    return items + map_rows(organizations, from_registry, ITEM)
+    resolved = readings.select("organization").where("organization IS NOT NULL").distinct()
+    organizations = map_batches(resolved, on_rows(add_ancestors, _ORGANIZATION_KEY), _ORGANIZATION_KEY).distinct()
+    return items.unionByName(map_batches(organizations, on_rows(from_registry, ITEM), ITEM))
 
 
-def registry_links(corrections: Sequence[Correction], items: Stored) -> Flow:
+def registry_links(corrections: Sequence[Correction], items: DataFrame) -> DataFrame:
     """Link each institution that was matched to a registry, such as ROR, to the row of its registry organisation.
 
     The left side of a correction gets a slightly weaker link. If the correction conflicts with the registry,
     clustering therefore detaches that side from its organisation, and leaves the right side in place.
     """
     moved = [member_name(line.left) for line in corrections if line.kind == "affiliation" and line.right]
-    query = f"""
-        SELECT id AS "left", listed_as AS "right", NULL::TEXT AS veto,
-            {RULE_SCORE}::DOUBLE - list_has_any(members, (SELECT coalesce(list(member), []) FROM moved))::INT AS score
-        FROM piece WHERE listed_as != id
-    """
-    links = items.select("id", "listed_as", "members").sql(query, moved=pa.table({"member": pa.array(moved, TEXT)}))
-    return links.select(*LINK.names)
+    matched = items.where("listed_as != id").withColumn("score", F.lit(RULE_SCORE))
+    if moved:
+        names = to_frame(items.sparkSession, pa.table({"member": moved}))
+        named = items.selectExpr("id", "explode(members) AS member").join(names, "member", "left_semi")
+        matched = matched.join(named.selectExpr("id", "true AS is_moved").distinct(), "id", "left")
+        matched = matched.withColumn("score", F.expr("IF(is_moved, score - 1, score)"))
+    return matched.selectExpr("id AS left", "listed_as AS right", "score", "string(NULL) AS veto")
 
 
 def stable_name(row: Row) -> str:

@@ -9,7 +9,8 @@ from oag.etl.kernels import arrays
 from oag.etl.kernels.arrays import Array, Pairs
 from oag.etl.kernels.buffers import count_bytes
 from oag.etl.kernels.columns import remove_spaces
-from oag.etl.link.papers.origins import MIN_RECURRING_USES, has_clean_origin
+from oag.etl.link.papers.origins import has_clean_origin
+from oag.etl.link.papers.title_counts import MIN_RECURRING_USES
 from oag.etl.link.papers.wordings import MIN_COMPARABLE, MIN_TYPO_SIMILARITY, compare_wordings
 
 MAX_COPIES_PER_USE = 4

@@ -14,9 +14,9 @@ from oag.etl.link.papers.numbering import parse_numbering
 from oag.etl.link.papers.publication_features import venue_word_overlap
 from oag.etl.link.pipeline import link
 from oag.etl.records import RECORDS
-from oag.graph.flows.files import write
-from oag.graph.flows.flow import flow_of
+from oag.etl.takedowns.remaining import remaining_records
 from oag.graph.schema.tables import TEXT
+from tests.frames import write_rows
 
 ARTICLE = {"source": "crossref", "kind": "article", "year": 2015, "venue": "Journal of Coastal Botany"}
 ARTICLE |= {"volume": "12", "issue": "3", "pages": "4143-4157", "doi": "10.1000/{n}"}
@@ -133,9 +133,10 @@ def clusters(spark, tmp_path_factory):
             key = next(keys)
             rows[key] = row | {"case": case, "record": key, "source_id": str(key)}
             rows[key]["venue"] = row["venue"] and {"name": row["venue"]}
-    records = write(flow_of(spark, pa.Table.from_pylist(list(rows.values()), RECORDS.arrow)), RECORDS, folder / "in")
+    write_rows(folder / "dump" / RECORDS.name, RECORDS, rows.values())
+    records = remaining_records(spark, [folder / "dump"], folder)
     linked = link(PaperLinker(), paper_items(records, folder / "items"), folder / "evidence", folder / "scratch")
-    result = paper_clusters(linked).collect().to_pylist()
+    result = paper_clusters(linked, folder / "scratch").toArrow().to_pylist()
     return {
         case: tuple(
             len({row[kind] for row in result if rows[row["record"]]["case"] == case}) for kind in ("paper", "family")

@@ -13,7 +13,7 @@ from oag.etl.merge.venues import venue_tables
 from oag.etl.records import RECORDS
 from oag.etl.registries import LISTED_VENUES
 from oag.graph.export.selection import Selection, selection_sql
-from oag.graph.flows.files import checkpoint
+from oag.graph.spark.files import checkpoint
 from tests.frames import stored
 
 
@@ -96,10 +96,10 @@ class Graph:
         papers = stored(spark, pa.Table.from_pylist(rows).select(["record", "paper"]), folder / "papers")
         listed = pa.Table.from_pylist([row | {"source": "openalex"} for row in REGISTRY], LISTED_VENUES.arrow)
         linked = link_venues(used, stored(spark, listed, folder / "listed"), papers, (), folder / "out", folder / "tmp")
-        items = checkpoint(venue_clusters(linked).with_columns(venue_id="cluster"), folder / "items")
-        self.items, self.db = linked.items.collect(), duckdb.connect()
-        for name, flow in (venue_tables(items) | {"items": items, "used": used}).items():
-            self.db.register(name, flow.collect())
+        items = checkpoint(venue_clusters(linked).selectExpr("*", "cluster AS venue_id"), folder / "items")
+        self.items, self.db = linked.items.toArrow(), duckdb.connect()
+        for name, frame in (venue_tables(items) | {"items": items, "used": used}).items():
+            self.db.register(name, frame.toArrow())
         self.db.execute("CREATE TABLE redirects (old_id BIGINT, new_id BIGINT)")
         assigned = self.db.sql("SELECT record, venue_id FROM used JOIN items USING (item)").fetchall()
         self.id = {ROWS[record]["label"]: venue for record, venue in assigned}
