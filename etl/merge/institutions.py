@@ -1,4 +1,4 @@
-"""Build the tables of institutions from the linker's items, which have their `affiliation_id` by now.
+"""Build the tables of institutions from the linker's items, each with its `affiliation_id`.
 
 An item *is listed* if it comes from a registry such as ROR. *Namesakes* are institutions with the same name. An
 item's `uses` is the number of times that it occurs in the records.

@@ -1,4 +1,4 @@
-"""Build the tables of venues from the linker's items, which have their `venue_id` by now."""
+"""Build the tables of venues from the linker's items, each with its `venue_id`."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from oag.etl.merge.pagerank import pagerank
-from tests.frames import stored, tuples
+from oag.etl.merge.pagerank import MAX_UNSUMMED_ROUNDS, TOLERANCE, compute_gains, pagerank
+from tests.frames import single_task_edges, stored, tuples
 from tests.lakes import query
 from tests.library import tables
 
@@ -55,10 +55,30 @@ def test_authors(library):
     assert max(row[2] for row in expected) > 2
 
 
+def stored_edges(spark, edges, folder):
+    ends = {name: pa.array([edge[i] for edge in edges], pa.int64()) for i, name in enumerate(("citing", "cited"))}
+    return stored(spark, pa.table(ends), folder)
+
+
 @pytest.mark.parametrize("edges", [[], [(1, 2), (1, 3), (2, 3), (4, 3), (3, 5), (4, 5), (1, 5)]])
 def test_distributed_pagerank_equals_that_of_one_task(spark, tmp_path, edges):
     nodes = stored(spark, pa.table({"id": range(1, 7)}), tmp_path / "nodes")
-    ends = {name: pa.array([edge[i] for edge in edges], pa.int64()) for i, name in enumerate(("citing", "cited"))}
-    cited = stored(spark, pa.table(ends), tmp_path / "edges")
-    local, distributed = (dict(tuples(pagerank(nodes, cited, tmp_path / str(limit), limit))) for limit in (100, -1))
+    cited = stored_edges(spark, edges, tmp_path / "edges")
+    local = dict(tuples(pagerank(nodes, 6, cited, len(edges), tmp_path / "local")))
+    with single_task_edges(spark, -1):
+        distributed = dict(tuples(pagerank(nodes, 6, cited, len(edges), tmp_path / "distributed")))
     assert local == distributed == pytest.approx(plain_pagerank(range(1, 7), set(edges)), rel=1e-4)
+
+
+@pytest.mark.acceptance
+def test_distributed_gains_are_exact_on_a_graph_with_cycles(spark, tmp_path):
+    ring = {(node, (node + 1) % 200) for node in range(200)}
+    chords = {(a, b) for a, b in np.random.default_rng(0).integers(0, 200, (600, 2)).tolist() if a != b}
+    edges = sorted(ring | chords | {(0, 200), (201, 0)})
+    cited, tolerance = stored_edges(spark, edges, tmp_path / "edges"), TOLERANCE * 202
+    local = compute_gains(cited, len(edges), tolerance, tmp_path / "local")
+    with single_task_edges(spark, -1):
+        distributed = compute_gains(cited, len(edges), tolerance, tmp_path / "distributed")
+    assert sorted(tuples(distributed)) == sorted(tuples(local))
+    assert len(list((tmp_path / "distributed" / "rounds").iterdir())) > 60
+    assert len({file.rpartition("/")[0] for file in distributed.inputFiles()}) <= MAX_UNSUMMED_ROUNDS
