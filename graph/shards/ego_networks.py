@@ -7,21 +7,24 @@ with enough papers are included, and a paper with no such author is left out.
 from functools import partial
 from math import ceil
 
+import numpy as np
 import pyarrow as pa
-from pyspark.sql import SparkSession
+import pyarrow.parquet as pq
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
-from oag.graph.arrow_sql import collect_list, join_tables, query, sort_table, with_columns
-from oag.graph.flows.files import Stored, checkpoint, scan, write
-from oag.graph.flows.flow import Flow, cogroup
 from oag.graph.lake.layout import Json, Snapshot
-from oag.graph.lake.locations import Location
-from oag.graph.schema.entities import CORE_TABLES, TABLE_OF
-from oag.graph.schema.tables import SHARD, SPLITS, TABLES
+from oag.graph.lake.locations import Location, replace_bytes, sorted_glob
+from oag.graph.schema.entities import CORE_TABLES
+from oag.graph.schema.tables import SHARD, SPLITS, TABLES, TEXT
 from oag.graph.settings import ShardSettings
-from oag.graph.spark.concurrency import run_concurrently
+from oag.graph.spark.files import checkpoint, read_table
+from oag.graph.spark.groups import first_in_group
+from oag.graph.spark.kernels import map_groups
 
 ROW_GROUP_BYTES = 4 * 2**20
 """The size of a row group. It is small because each data loader reads whole row groups, but needs only its own rows."""
+_WRITTEN = pa.schema([("file", TEXT)])
 
 
 def write_ego_networks(
@@ -30,79 +33,100 @@ def write_ego_networks(
     folder: Location,
     settings: ShardSettings,
     scratch: Location,
-    chosen: Flow | None = None,
+    chosen: DataFrame | None = None,
 ) -> Json:
     """Write the ego networks of the `chosen` papers (by default all) to `split=*` folders. Return the row counts.
 
     An author's papers are counted in the whole snapshot, even if only some papers are chosen.
     """
-    tables = {name: scan(spark, TABLES[name], snapshot.table(name)) for name in (*CORE_TABLES, "paper_fields")}
-    networks = checkpoint(ego_networks(tables, settings.min_papers, chosen), scratch / "networks")
-    row_counts = dict(networks.select("split").with_columns(n="1").totals("split"))
-
-    def write_split(split: str) -> int:
-        """Write one split's shard files in a reproducible random order, and return the number of rows.
-
-        A hash of the paper's id decides its file, and its position in that file.
-        """
-        n_files = max(1, ceil(row_counts.get(split, 0) / settings.rows))
-        rows = networks.where(f"split = '{split}'").with_columns(sort_key="xxh64(paper_id::TEXT, xxh64('shuffle'))")
-        by_file = rows.routed(lambda batch: batch["sort_key"].to_numpy() % n_files, n_files)
-        shuffled = by_file.map(lambda batch: sort_table(batch, "sort_key"))
-        return write(shuffled, SHARD, folder / f"split={split}", group_bytes=ROW_GROUP_BYTES).rows
-
-    rows_written = run_concurrently(*(partial(write_split, split) for split in SPLITS))
-    return {"rows": dict(zip(SPLITS, rows_written, strict=True))}
-
-
-def ego_networks(tables: dict[str, Stored], min_papers: int, chosen: Flow | None) -> Flow:
-    """Build the rows of the shards: each family's main paper with its neighbours, such as its venue and authors.
-
-    Authors with fewer than `min_papers` papers are left out, and so is a paper that then has no author. If `chosen` is
-    given, only its paper ids are used. The columns are those of `SHARD`, and `split`.
-    """
-    prolific = tables["authors"].select("author_id", "name", "n_papers").where(f"n_papers >= {min_papers}")
-    authorships = tables["authorships"].joined(prolific.drop("n_papers"), "author_id")
-    affiliations = authorships.sql("SELECT paper_id, position, unnest(affiliation_ids) AS affiliation_id FROM piece")
-
-    def neighbours(edges: Flow, kind: str, rank: str) -> Flow:
-        """Return `paper_id, rank, id, name` for edges to entities of one kind. `rank` is SQL for their order."""
-        named = edges.broadcast_join(tables[TABLE_OF[kind]].select(f"{kind}_id", "name"), f"{kind}_id")
-        return named.sql(f"SELECT paper_id, {rank} AS rank, {kind}_id AS id, name FROM piece")
-
+    tables = {name: read_table(spark, TABLES[name], snapshot.table(name)) for name in (*CORE_TABLES, "paper_fields")}
+    prolific = tables["authors"].where(F.col("n_papers") >= settings.min_papers).select("author_id", "name")
+    authorships = checkpoint(tables["authorships"].join(prolific, "author_id"), scratch / "authorships")
     # A family's main version is chosen among its papers that have a prolific author.
-    candidates: Flow = tables["papers"].select("family_id", "paper_id", "kind")
-    candidates = candidates if chosen is None else candidates.joined(chosen, "paper_id")
-    grouped = cogroup("paper_id", papers=candidates, authored=authorships.sql("SELECT DISTINCT paper_id FROM piece"))
-    papers = tables["papers"].select("paper_id", "family_id", "title", "abstract", "year", "venue_id", "split")
-    return cogroup(
-        "paper_id",
-        papers=papers.broadcast_join(tables["venues"].select("venue_id", "name"), "venue_id", outer=True),
-        main_ids=main_versions(grouped.sql("FROM papers SEMI JOIN authored USING (paper_id)")).select("paper_id"),
-        cited=tables["citations"].sql("SELECT citing_id AS paper_id, cited_id FROM piece"),
-        authors=authorships.sql("SELECT paper_id, position AS rank, author_id AS id, name FROM piece"),
-        affiliations=neighbours(affiliations, "affiliation", "position"),
-        fields=neighbours(tables["paper_fields"], "field", "1 - coalesce(score, 0)"),
-    ).map(_assemble_rows)
+    candidates = tables["papers"].select("paper_id", "family_id", "kind", "venue_id", "split")
+    candidates = candidates if chosen is None else candidates.join(chosen, "paper_id", "left_semi")
+    main = checkpoint(main_versions(candidates.join(authorships, "paper_id", "left_semi")), scratch / "main")
+    counts = dict(map(tuple, main.groupBy("split").count().collect()))
+    row_counts = {split: counts.get(split, 0) for split in SPLITS}
+    _write_shards(_ego_networks(main, authorships, tables), row_counts, folder.absolute(), settings.rows)
+    return {"rows": row_counts}
 
 
-def main_versions(papers: Flow) -> Flow:
+def main_versions(papers: DataFrame) -> DataFrame:
     """Keep the main version of each family: a published paper before a preprint, and then the lowest id."""
-    return papers.repartition("family_id").sql("""
-        FROM piece
-        QUALIFY row_number() OVER (PARTITION BY family_id ORDER BY kind IS NOT DISTINCT FROM 'preprint', paper_id) = 1
-    """)
+    return first_in_group(papers, "family_id", "kind <=> 'preprint', paper_id")
 
 
-def _assemble_rows(papers: pa.Table, main_ids: pa.Table, cited: pa.Table, **neighbours: pa.Table) -> pa.Table:
-    """Give each paper in `main_ids` its references, and a list of `{id, name}` for each table in `neighbours`."""
-    papers = join_tables(papers, main_ids, "paper_id")
-    papers = join_tables(papers, collect_list(cited, "paper_id", "references", "cited_id"), "paper_id", outer=True)
-    for column, edges in neighbours.items():
-        distinct = query("SELECT paper_id, min(rank) AS rank, id, name FROM edges GROUP BY ALL", edges=edges)
-        ranked = collect_list(distinct, "paper_id", column, "rank", "id", "name")
-        without_rank = with_columns(ranked, **{column: f"[{{id: item.id, name: item.name}} FOR item IN {column}]"})
-        papers = join_tables(papers, without_rank, "paper_id", outer=True)
-    lists = {column: f'coalesce("{column}", [])' for column in (*neighbours, "references")}
-    papers = with_columns(papers, venue="IF(name IS NULL, NULL, {id: venue_id, name: name})", **lists)
-    return papers.select([*SHARD.names, "split"])
+def _ego_networks(main: DataFrame, authorships: DataFrame, tables: dict[str, DataFrame]) -> DataFrame:
+    """Build the rows of the shards: each of the `main` papers with its neighbours, such as its venue and authors.
+
+    `authorships` are those to include, each with its author's `name`. The columns are those of `SHARD`, and `split`.
+    """
+    venues = tables["venues"].selectExpr("venue_id", "IF(name IS NULL, NULL, struct(venue_id AS id, name)) AS venue")
+    affiliations = authorships.select("paper_id", "position", F.explode("affiliation_ids").alias("affiliation_id"))
+    affiliations = affiliations.join(tables["affiliations"].select("affiliation_id", "name"), "affiliation_id")
+    fields = tables["paper_fields"].join(tables["fields"].select("field_id", "name"), "field_id")
+    by_citing = tables["citations"].groupBy(F.col("citing_id").alias("paper_id"))
+    lists = {
+        "authors": _list_neighbours(authorships, "author", "position"),
+        "affiliations": _list_neighbours(affiliations, "affiliation", "position"),
+        "fields": _list_neighbours(fields, "field", "1 - coalesce(score, 0)"),
+        "references": by_citing.agg(F.sort_array(F.collect_set("cited_id"))),
+    }
+    texts = tables["papers"].select("paper_id", "title", "abstract", "year")
+    networks = main.join(venues, "venue_id", "left").join(texts, "paper_id")
+    for column, listed in lists.items():
+        networks = networks.join(listed.toDF("paper_id", column), "paper_id", "left")
+    networks = networks.withColumns({column: F.coalesce(column, F.array()) for column in lists})
+    return networks.select(*SHARD.names, "split")
+
+
+def _list_neighbours(edges: DataFrame, kind: str, rank: str) -> DataFrame:
+    """Return each `paper_id` with a list of `{id, name}` for its distinct entities of one kind.
+
+    `rank` is SQL for their order. An entity that has several edges to the paper takes its lowest rank.
+    """
+    ranked = edges.selectExpr("paper_id", f"{kind}_id AS id", "name", f"{rank} AS rank").repartition("paper_id")
+    distinct = ranked.groupBy("paper_id", "id", "name").agg(F.min("rank").alias("rank"))
+    entities = F.expr("sort_array(collect_list(struct(rank, struct(id, name) AS entity))).entity")
+    return distinct.groupBy("paper_id").agg(entities)
+
+
+def _write_shards(networks: DataFrame, row_counts: dict[str, int], folder: Location, rows_per_file: int) -> None:
+    """Write each split's shard files in a reproducible random order. A split with no rows gets one empty file.
+
+    A hash of the paper's id decides its file, and its position in that file. The order of training also depends on
+    the files' row groups, so the tasks write the files themselves, with row groups that depend only on the rows.
+    """
+    n_files = F.lit(1)
+    for split, count in row_counts.items():
+        n_files = F.when(F.col("split") == split, ceil(count / rows_per_file)).otherwise(n_files)
+    rows = networks.withColumn("sort_key", F.expr("xxhash64('shuffle', string(paper_id))"))
+    rows = rows.withColumn("number", F.pmod("sort_key", n_files))
+    map_groups(rows, ["split", "number"], partial(_write_files, folder), _WRITTEN, ["sort_key", "paper_id"]).collect()
+    for split, count in row_counts.items():
+        if not count:
+            _write_file(SHARD.arrow.empty_table(), folder, split, 0)
+    for draft in sorted_glob(folder, "split=*/.*"):  # A task that was killed may have left one.
+        draft.unlink(missing_ok=True)
+
+
+def _write_files(folder: Location, rows: pa.Table) -> pa.Table:
+    """Write the rows of whole files, which are sorted by `split` and file `number`. Return the files' locations."""
+    splits, numbers, shard_rows = rows["split"].to_numpy(), rows["number"].to_numpy(), rows.select(SHARD.names)
+    starts = 1 + np.flatnonzero((splits[1:] != splits[:-1]) | (numbers[1:] != numbers[:-1]))
+    files = [
+        str(_write_file(shard_rows.take(indexes), folder, splits[indexes[0]], numbers[indexes[0]]))
+        for indexes in np.split(np.arange(len(rows)), starts)
+    ]
+    return pa.table([files], _WRITTEN)
+
+
+def _write_file(rows: pa.Table, folder: Location, split: str, number: int) -> Location:
+    """Write one shard file atomically. Two attempts of a task write the same bytes, so either may finish last."""
+    rows, sink = rows.cast(SHARD.arrow), pa.BufferOutputStream()
+    row_groups = 1 + sum(map(pa.ipc.get_record_batch_size, rows.to_batches())) // ROW_GROUP_BYTES
+    pq.write_table(rows, sink, row_group_size=len(rows) // row_groups + 1, compression="zstd", store_schema=False)
+    file = folder / f"split={split}" / f"part-0-{number:05d}-0.parquet"
+    replace_bytes(file, sink.getvalue(), flush=False)
+    return file

@@ -56,8 +56,8 @@ def write_shard_folder(
 ) -> Json:
     """Replace the shards in `folder` by those of the snapshot or of a subset of it, and return their manifest."""
     from oag.etl.fulltext.passages import read_texts, write_passages
-    from oag.graph.flows.files import scan
     from oag.graph.shards.ego_networks import write_ego_networks
+    from oag.graph.spark.files import read_parquet
 
     texts = None
     if settings.fulltext:  # This comes first, so that the old shards are kept if the texts are refused.
@@ -72,7 +72,7 @@ def write_shard_folder(
     if texts:
         result["fulltext"] = write_passages(texts, folder, settings)
     with step(f"writing ego networks, with the authors who have at least {settings.min_papers} papers"):
-        ids = scan(spark, None, subset.ids) if subset else None
+        ids = read_parquet(spark, subset.ids) if subset else None
         result |= write_ego_networks(spark, snapshot, folder, settings, scratch, ids)
     write_inventory(folder)
     write_manifest(folder / SHARD_MANIFEST, result)

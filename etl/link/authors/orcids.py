@@ -10,13 +10,19 @@ from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
+from oag.etl.kernels.arrays import as_array
+from oag.etl.kernels.columns import unpack_tokens
 from oag.etl.link.authors.bags import coauthor_tokens
 from oag.etl.normalize.names import MISMATCH, Name, compare_names
 from oag.etl.normalize.surnames import EAST_ASIAN
 from oag.etl.records import ORCID
-from oag.graph.arrow_sql import query
-from oag.graph.flows.flow import Flow
+from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import INT, LONG, TEXT
+from oag.graph.spark.files import checkpoint, count_rows
+from oag.graph.spark.kernels import map_batches, map_groups
 
 OWNER, TIED, SAME_SURNAME, WRONG = range(4)
 """The verdicts on a name that appears with an ORCID:
@@ -28,7 +34,9 @@ OWNER, TIED, SAME_SURNAME, WRONG = range(4)
 """
 MAX_NAMES = 50
 """An ORCID that appears with more names than this is a placeholder, and has no owner."""
-_COAUTHOR_BAGS = ("coauthors", "common_coauthors")
+_CLAIM = ["orcid", "spelling"]
+"""The columns that identify a name that appears with an ORCID."""
+_VERDICT = pa.schema([("orcid", TEXT), ("spelling", LONG), ("verdict", INT), ("owner_block", LONG)])
 
 
 @dataclass
@@ -46,24 +54,83 @@ class Claimant:
         return self.token in other.coauthors or other.token in self.coauthors
 
 
-def orcid_ids(slots: Flow) -> Flow:
+def orcid_ids(slots: DataFrame, scratch: Location) -> DataFrame:
     """Return the ORCIDs on papers as author ids, in rows like those of `trusted_ids`, without the misplaced ones.
 
     An ORCID is misplaced if it appears with the name of someone other than the person who has it most often.
     """
-    columns = slots.select("id", "given", "surname", "is_latin", "orcids", *_COAUTHOR_BAGS)
-    claims = columns.sql("SELECT * EXCLUDE (orcids), unnest(orcids) AS orcid FROM piece").repartition("orcid")
-    return claims.map(_add_verdicts).sql(f"""
-        SELECT
-            id, '{ORCID}' AS source, verdict <= {TIED} AS is_person, xxh64(orcid, xxh64('{ORCID}')) AS token,
-            IF(verdict = {SAME_SURNAME}, xxh64(owner.given[1], xxh64(owner.surname)), NULL) AS home_block,
-            IF(verdict = {OWNER}, 'they have different ORCIDs', NULL) AS label,
-            IF(verdict = {OWNER}, orcid, NULL) AS value
-        FROM (
-            SELECT *, min({{verdict: verdict, surname: surname, given: given}}) OVER (PARTITION BY orcid) AS owner
-            FROM piece WHERE verdict != {WRONG}
-        )
-    """)
+    claims = slots.withColumn("orcid", F.explode("orcids"))
+    names = checkpoint(_claiming_names(claims), scratch / "claimants")
+    if not count_rows(scratch / "claimants"):
+        names = names.limit(0)  # Spark then leaves all that follows out of the plan.
+    # Most ORCIDs appear with only one name, which is then the owner's.
+    uncontested = names.where("size(tokens) = 1").selectExpr(*_CLAIM, f"{OWNER} AS verdict", "block AS owner_block")
+    contested = _add_coauthors(names.where("size(tokens) > 1"), claims)
+    verdicts = uncontested.unionByName(map_groups(contested, "orcid", _judge_orcids, _VERDICT, ["given", "surname"]))
+    accepted = claims.select("id", *_CLAIM).join(verdicts.where(f"verdict != {WRONG}"), _CLAIM)
+    return accepted.selectExpr(
+        "id",
+        f"'{ORCID}' AS source",
+        f"verdict <= {TIED} AS is_person",
+        f"xxhash64('{ORCID}', orcid) AS token",
+        f"IF(verdict = {SAME_SURNAME}, owner_block, NULL) AS home_block",
+        f"IF(verdict = {OWNER}, 'they have different ORCIDs', NULL) AS label",
+        f"IF(verdict = {OWNER}, orcid, NULL) AS value",
+    )
+
+
+def _claiming_names(claims: DataFrame) -> DataFrame:
+    """Return a row for each name that appears with an ORCID, except for the placeholders with over `MAX_NAMES` names.
+
+    A row has the name's number of `slots`, its `token` as a co-author, and the `tokens` of all the ORCID's names.
+    """
+
+    def add_token(names: pa.Table) -> pa.Table:
+        return names.append_column("token", [coauthor_tokens(as_array(names["given"]), as_array(names["surname"]))])
+
+    grouped = claims.groupBy(*_CLAIM, "given", "surname", "block")
+    names = map_batches(grouped.agg(F.count("*").alias("slots"), F.bool_or("is_latin").alias("is_latin")), add_token)
+    # One name above the limit is enough to recognise a placeholder, and Spark drops the others before the shuffle.
+    ranked = names.withColumn("rank", F.expr("row_number() OVER (PARTITION BY orcid ORDER BY spelling)"))
+    few = ranked.where(f"rank <= {MAX_NAMES + 1}").drop("rank")
+    tokens = F.expr("collect_list(token) OVER (PARTITION BY orcid)")
+    return few.withColumn("tokens", tokens).where(f"size(tokens) <= {MAX_NAMES}")
+
+
+def _add_coauthors(names: DataFrame, claims: DataFrame) -> DataFrame:
+    """Replace each name's `tokens` by `coauthors`: those of them that are its co-authors on a paper with the ORCID."""
+    bags = claims.select(*_CLAIM, F.concat("coauthors", "common_coauthors").alias("coauthors"))
+    found = map_batches(bags.join(names.select(*_CLAIM, "tokens"), _CLAIM), _tokens_among_coauthors)
+    coauthors = found.groupBy(*_CLAIM).agg(F.collect_set("token").alias("coauthors"))
+    return names.drop("tokens").join(coauthors, _CLAIM, "left")
+
+
+def _tokens_among_coauthors(claims: pa.Table) -> pa.Table:
+    """Return (orcid, spelling, token) for each of a row's `tokens` that is also in its bag of `coauthors`."""
+    (rows, tokens), (coauthor_rows, coauthors) = unpack_tokens(claims["tokens"]), unpack_tokens(claims["coauthors"])
+    is_coauthor = np.isin(rows << 32 | tokens, coauthor_rows << 32 | coauthors)
+    return claims.select(_CLAIM).take(rows[is_coauthor]).append_column("token", [tokens[is_coauthor]])
+
+
+def _judge_orcids(names: pa.Table) -> pa.Table:
+    """Return a `_VERDICT` row for each of the names, which are sorted by ORCID.
+
+    `owner_block` is the block of the owner's name, or of the alphabetically first of the owner's names.
+    """
+    judged = []
+    for _, group in groupby(names.to_pylist(), key=lambda row: row["orcid"]):
+        rows = list(group)
+        for row, verdict in zip(rows, judge_claimants(list(map(_claimant, rows))), strict=True):
+            row["verdict"] = verdict
+        owner = min(rows, key=lambda row: (row["verdict"], row["surname"], row["given"]))
+        judged += [row | {"owner_block": owner["block"]} for row in rows]
+    return pa.Table.from_pylist(judged, _VERDICT)
+
+
+def _claimant(row: dict) -> Claimant:
+    """Build the `Claimant` for one name that appears with an ORCID."""
+    name = Name(tuple(row["given"].split()), row["surname"])
+    return Claimant(name, row["slots"], row["is_latin"], row["token"], set(row["coauthors"] or ()))
 
 
 def judge_claimants(claimants: Sequence[Claimant]) -> list[int]:
@@ -112,31 +179,3 @@ def _is_surname_change(first: Name, second: Name) -> bool:
     if are_east_asian or not (first.given and second.given):
         return False
     return compare_names(Name(first.given[:1], "x"), Name(second.given[:1], "x")) < MISMATCH
-
-
-def _add_verdicts(claims: pa.Table) -> pa.Table:
-    """Return (id, orcid, given, surname, verdict) for each use of an ORCID, judging whether the name is its owner's.
-
-    Most ORCIDs appear with only one name, which gets the verdict `OWNER`.
-    """
-    numbered = claims.select(["orcid", "given", "surname", "is_latin"]).append_column("row", [np.arange(len(claims))])
-    contested = """
-        SELECT orcid, given, surname, bool_or(is_latin) AS is_latin, list(row) AS rows FROM claims
-        GROUP BY orcid, given, surname QUALIFY count(*) OVER (PARTITION BY orcid) > 1 ORDER BY orcid, given, surname
-    """
-    names, verdicts = query(contested, claims=numbered).combine_chunks(), np.full(len(claims), OWNER)
-    if len(names):
-        names = names.append_column("token", [coauthor_tokens(names["given"].chunk(0), names["surname"].chunk(0))])
-        bags = [claims[bag].to_pylist() for bag in _COAUTHOR_BAGS]
-        for _, group in groupby(names.to_pylist(), key=lambda row: row["orcid"]):
-            rows = list(group)
-            for row, verdict in zip(rows, judge_claimants([_claimant(row, bags) for row in rows]), strict=True):
-                verdicts[row["rows"]] = verdict
-    return claims.select(["id", "orcid", "given", "surname"]).append_column("verdict", [verdicts])
-
-
-def _claimant(row: dict, bags: list[list[bytes]]) -> Claimant:
-    """Build the `Claimant` for one name that appears with an ORCID, collecting its co-authors from `bags`."""
-    coauthors = np.frombuffer(b"".join(bag[slot] for bag in bags for slot in row["rows"]), "<u4")
-    name = Name(tuple(row["given"].split()), row["surname"])
-    return Claimant(name, len(row["rows"]), row["is_latin"], row["token"], set(coauthors.tolist()))

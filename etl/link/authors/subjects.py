@@ -9,11 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 from scipy import sparse
 
 from oag.etl.kernels.arrays import Array, factorize
 from oag.etl.kernels.columns import unpack_tokens
-from oag.graph.flows.files import Stored
+from oag.graph.spark.schemas import arrow_schema
 
 DIMENSIONS = 32
 VECTOR_LENGTH = 127
@@ -57,12 +59,14 @@ def unit_rows(matrix: Array) -> Array:
     return np.asarray(matrix / np.sqrt(np.einsum("ij,ij->i", matrix, matrix) + 1e-12)[:, None])
 
 
-def sample_slots(slots: Stored) -> pa.Table:
+def sample_slots(slots: DataFrame, slot_count: int) -> pa.Table:
     """Sample about `SAMPLE_SIZE` author rows at most, taking up to `MAX_SLOTS_PER_NAME` of each sampled name."""
-    one_in = 1 + slots.rows // SAMPLE_SIZE
-    sample = slots.select("id", "spelling", *BAG_WEIGHTS).where(f"spelling % {one_in} = 0").repartition("spelling")
-    limit = f"FROM piece QUALIFY row_number() OVER (PARTITION BY spelling ORDER BY id) <= {MAX_SLOTS_PER_NAME}"
-    return sample.sql(limit).collect().sort_by("id")
+    sample = slots.select("id", "spelling", *BAG_WEIGHTS).where(f"spelling % {1 + slot_count // SAMPLE_SIZE} = 0")
+    schema = arrow_schema(sample)
+    if slot_count < MIN_SLOTS:
+        return schema.empty_table()
+    ranked = sample.withColumn("rank", F.expr("row_number() OVER (PARTITION BY spelling ORDER BY id)"))
+    return ranked.where(f"rank <= {MAX_SLOTS_PER_NAME}").drop("rank").toArrow().cast(schema).sort_by("id")
 
 
 def learn_subjects(sample: pa.Table) -> SubjectModel:

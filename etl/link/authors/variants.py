@@ -9,14 +9,17 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from oag.etl.kernels.columns import hash_rows, regex_mask
 from oag.etl.normalize.names import NEAR, Name, compare_names, strip_particle
 from oag.etl.normalize.nicknames import FULL_NAMES
 from oag.etl.normalize.surnames import COMMON
 from oag.etl.normalize.transliteration import consonant_key
-from oag.graph.arrow_sql import query
-from oag.graph.flows.flow import Flow
+from oag.graph.lake.locations import Location
+from oag.graph.spark.files import checkpoint
+from oag.graph.spark.kernels import map_batches
 
 SURNAME_PREFIX = 4
 """Surnames that share this many first letters may be compared, as typos of each other."""
@@ -27,17 +30,15 @@ MAX_TYPO_USES = 5
 MAX_VARIANT_BLOCKS = 2
 
 
-def variant_blocks(names: Flow) -> Flow:
+def variant_blocks(names: DataFrame, scratch: Location) -> DataFrame:
     """Find extra blocks for names that have more common variants, such as nicknames or transliterations.
 
     Return each such name's hash (`spelling`), with the blocking keys of those variants as `variants`.
     """
-    keyed = names.select("spelling", "given", "surname", "uses", "block", "main_key").map(_add_variant_keys)
-    variants = keyed.repartition("key").map(_find_variants)
-    return variants.repartition("spelling").sql(f"""
-        SELECT spelling, list(main_key ORDER BY uses DESC, main_key)[:{MAX_VARIANT_BLOCKS}] AS variants
-        FROM (SELECT spelling, main_key, max(uses) AS uses FROM piece GROUP BY ALL) GROUP BY spelling
-    """)
+    keyed = map_batches(names.select("spelling", "given", "surname", "uses", "block", "main_key"), _add_variant_keys)
+    variants = map_batches(_candidate_pairs(checkpoint(keyed, scratch / "variant_keys")), _keep_variants)
+    commonest_first = "array_distinct(sort_array(collect_list(struct(-uses, main_key))).main_key)"
+    return variants.groupBy("spelling").agg(F.expr(f"slice({commonest_first}, 1, {MAX_VARIANT_BLOCKS}) AS variants"))
 
 
 def variant_keys(name: Name) -> list[str]:
@@ -83,33 +84,35 @@ def _add_variant_keys(names: pa.Table) -> pa.Table:
     key_lists = list(map(variant_keys, _names(names["given"], names["surname"])))
     rows = np.repeat(np.arange(len(key_lists)), list(map(len, key_lists)))
     keys = pa.array([key for key_list in key_lists for key in key_list], pa.string())
+    names = names.append_column("is_spelt_out", [regex_mask(names["given"], r"^\w\w")])
     keyed = names.take(rows).append_column("key", [hash_rows(keys)])
     return keyed.append_column("by_initial", [regex_mask(keys, "^. ")])
 
 
-def _find_variants(keyed: pa.Table) -> pa.Table:
-    """Pair each name with its more common variants, such as Bill with William.
+def _candidate_pairs(keyed: DataFrame) -> DataFrame:
+    """Pair each name with the more common names that may be its variants, such as Bill with William.
 
-    `keyed` has a row for each name and each of its `variant_keys`, and names that share a key are compared. The result
-    has the rarer name's `spelling`, and the blocking key (`main_key`) and `uses` of the more common one.
+    `keyed` has a row for each name and each of its `variant_keys`, and names that share a key are paired. The result
+    has both names, the rarer one's `spelling`, and the blocking key (`main_key`) and `uses` of the more common one.
 
     A key by an initial pairs two names only if they are in different blocks, and one of them starts with an initial.
     """
-    candidates = rf"""
-        WITH keys AS (SELECT key FROM keyed GROUP BY key HAVING min(main_key) != max(main_key)),
-        names AS MATERIALIZED (
-            SELECT *, regexp_matches(given, '^\w\w') AS is_spelt_out FROM keyed SEMI JOIN keys USING (key)
-        ),
-        commonest AS (
-            FROM names QUALIFY row_number() OVER (PARTITION BY key ORDER BY uses DESC, surname, given) <= {MAX_COMPARED}
+    query = f"""
+        WITH ranked AS (
+            SELECT *, row_number() OVER (PARTITION BY key ORDER BY uses DESC, surname, given) AS rank FROM {{keyed}}
         )
-        SELECT DISTINCT a.spelling, b.main_key, b.uses, a.given, a.surname, b.given AS given2, b.surname AS surname2,
-            a.uses <= greatest({MAX_TYPO_USES}, b.uses // 2) AS may_be_typo
-        FROM names a JOIN commonest b USING (key)
-        WHERE a.main_key != b.main_key AND (a.uses, b.surname, b.given) < (b.uses, a.surname, a.given)
+        SELECT a.spelling, b.main_key, b.uses, a.given, a.surname, b.given AS given2, b.surname AS surname2,
+            a.uses <= greatest({MAX_TYPO_USES}, b.uses DIV 2) AS may_be_typo
+        FROM {{keyed}} a JOIN ranked b USING (key)
+        WHERE b.rank <= {MAX_COMPARED} AND a.main_key != b.main_key
+            AND IF(a.uses = b.uses, (b.surname, b.given) < (a.surname, a.given), a.uses < b.uses)
             AND NOT (a.by_initial AND (a.block = b.block OR (a.is_spelt_out AND b.is_spelt_out)))
     """
-    pairs = query(candidates, keyed=keyed)
+    return keyed.sparkSession.sql(query, keyed=keyed)
+
+
+def _keep_variants(pairs: pa.Table) -> pa.Table:
+    """Return (spelling, main_key, uses) for the `_candidate_pairs` whose two names agree."""
     sides = _names(pairs["given"], pairs["surname"]), _names(pairs["given2"], pairs["surname2"])
     level = np.fromiter(map(compare_names, *sides), int, len(pairs))
     is_variant = (level < NEAR) | ((level == NEAR) & pairs["may_be_typo"].to_numpy())

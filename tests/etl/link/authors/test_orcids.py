@@ -1,9 +1,23 @@
 """Which of the names that appear with an ORCID owns it."""
 
+import pyarrow as pa
 import pytest
 
-from oag.etl.link.authors.orcids import MAX_NAMES, OWNER, SAME_SURNAME, TIED, WRONG, Claimant, judge_claimants
+from oag.etl.kernels.hashing import stable_hash
+from oag.etl.link.authors.bags import coauthor_tokens
+from oag.etl.link.authors.orcids import (
+    MAX_NAMES,
+    OWNER,
+    SAME_SURNAME,
+    TIED,
+    WRONG,
+    Claimant,
+    judge_claimants,
+    orcid_ids,
+)
 from oag.etl.normalize.names import Name, parse_name
+from oag.graph.spark.schemas import to_frame
+from tests.frames import tuples
 
 
 def claimants(*names):
@@ -41,3 +55,26 @@ def test_two_people_with_equally_many_slots_give_a_tied_verdict():
 def test_an_orcid_on_very_many_names_has_no_owner():
     many = [Claimant(Name(("ada",), "tamm" + "o" * number), 1) for number in range(MAX_NAMES + 1)]
     assert set(judge_claimants(many)) == {WRONG}
+
+
+def test_only_the_owners_slots_get_an_orcid(spark, tmp_path):
+    token = coauthor_tokens(pa.array(["ada"]), pa.array(["tamm"])).astype("<u4").tobytes()
+    claims = [
+        ("alone", "rui", "paz", b""),
+        *[("misplaced", "ada", "tamm", b"")] * 2,
+        ("misplaced", "anu", "tamm", b""),
+        ("misplaced", "eva", "tamm", token),
+        *(("placeholder", "ada", "tamm" + "o" * number, b"") for number in range(MAX_NAMES + 5)),
+    ]
+    rows = [
+        {"id": number, "orcids": [orcid], "given": given, "surname": surname, "is_latin": True}
+        | {"spelling": stable_hash(given, surname), "block": len(surname), "coauthors": bag, "common_coauthors": b""}
+        for number, (orcid, given, surname, bag) in enumerate(claims)
+    ]
+    ids = orcid_ids(to_frame(spark, pa.Table.from_pylist(rows)), tmp_path)
+    assert sorted(tuples(ids.select("id", "is_person", "value", "home_block"))) == [
+        (0, True, "alone", None),
+        (1, True, "misplaced", None),
+        (2, True, "misplaced", None),
+        (3, False, None, len("tamm")),
+    ]
