@@ -8,7 +8,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -17,7 +17,7 @@ from typing import Any
 
 from oag.errors import InputError, OagError, check_format_version
 from oag.graph.lake.leases import Lease
-from oag.graph.lake.locations import Location, Remote, locate, replace_text, sorted_glob
+from oag.graph.lake.locations import Location, Remote, locate, read_if_present, replace_text, sorted_glob
 from oag.graph.lake.locks import FileLock, WriteLock
 from oag.progress import format_duration
 
@@ -44,12 +44,14 @@ def write_manifest(path: Location, content: Json) -> None:
 
 def read_manifest(path: Location) -> Json | None:
     """Return the manifest, or None if it does not exist. A damaged manifest, or one in a later format, is refused."""
-    if not path.is_file():
-        return None
     try:
-        content: Json = json.loads(path.read_text(encoding="utf-8"))
+        if (text := read_if_present(path)) is None:
+            return None
+        content: Json = json.loads(text)
     except ValueError as error:
         raise InputError(f"{path} is damaged: {error}") from None
+    if not isinstance(content, dict) or not content:
+        raise InputError(f"{path} is damaged: it is not a JSON object with some content")
     check_format_version(path, content.get("format", 0), FORMAT)
     return content
 
@@ -74,8 +76,12 @@ def _valid_name(name: str) -> str:
 
 
 def _read_pointer(file: Location) -> str | None:
-    """Return the name in a `CURRENT` file, or None if there is no such file."""
-    return file.read_text(encoding="utf-8").strip() if file.is_file() else None
+    """Return the name in a `CURRENT` file, or None if there is no such file. An empty file is refused."""
+    if (text := read_if_present(file)) is None:
+        return None
+    if not text.strip():
+        raise InputError(f"{file} is empty: restore it, or write the current name in it")
+    return text.strip()
 
 
 @dataclass(frozen=True)
@@ -196,8 +202,21 @@ class Lake:
         return _read_pointer(self.model_pointer)
 
     def current(self) -> str | None:
-        """Return the name of the current snapshot, or None if nothing has been published."""
-        return _read_pointer(self.root / "CURRENT")
+        """Return the name of the current snapshot, or None if nothing has been published.
+
+        A lake that has lost its `CURRENT` file is refused, since treating it as new would give every entity a new id.
+        """
+        if name := _read_pointer(self.root / "CURRENT"):
+            return name
+        if with_parent := [snapshot for snapshot in self.history() if (snapshot.manifest or {}).get("parent")]:
+            raise self.missing_pointer_error(with_parent)
+        return None
+
+    def missing_pointer_error(self, snapshots: Sequence[Snapshot]) -> InputError:
+        """Return the error for a lost `CURRENT` file, which suggests the newest of the snapshots."""
+        newest = max(snapshots, key=lambda snapshot: (snapshot.manifest or {}).get("published", ""))
+        pointer = self.root / "CURRENT"
+        return InputError(f"{pointer} is missing: write the current snapshot's name in it, such as {newest.name}")
 
     def set_current(self, name: str) -> None:
         """Make the named snapshot current."""

@@ -1,7 +1,7 @@
 """Paths that work alike on a local disk, in S3 and in HDFS.
 
 A `Location` is either a `pathlib.Path` or a `Remote`, which has those of `Path`'s methods that oag needs. The functions
-below cover what the two kinds must do differently.
+below cover what the two kinds must do differently. A location from `locate` never takes an error for a missing file.
 """
 
 import errno
@@ -19,11 +19,14 @@ from urllib.parse import unquote
 from uuid import uuid4
 
 from oag.errors import InputError
-from oag.graph.lake.stores import file_system
+from oag.graph.lake.hdfs import open_name_node
+from oag.graph.lake.local_paths import LocalPath
+from oag.graph.lake.s3 import open_bucket
+from oag.graph.lake.stores import Store
 
 if TYPE_CHECKING:
     from pyarrow import NativeFile
-    from pyarrow.fs import FileInfo, FileSystem
+    from pyarrow.fs import FileInfo
 
 
 class Stat(NamedTuple):
@@ -55,13 +58,13 @@ class Remote:
         return Remote(self.scheme, self.host, PurePosixPath(posixpath.normpath(self.path / name)))
 
     @property
-    def store(self) -> "FileSystem":
-        """The pyarrow file system of this path's bucket or name node."""
-        return file_system(self.scheme, self.host)
+    def store(self) -> Store:
+        """The client of this path's bucket or name node."""
+        return open_bucket(self.host) if self.scheme == "s3" else open_name_node(self.host)
 
     @property
     def key(self) -> str:
-        """The path as pyarrow's file system, `store`, expects it."""
+        """The path as `store` expects it."""
         return f"{self.host}{self.path}".rstrip("/") if self.scheme == "s3" else str(self.path)
 
     @property
@@ -86,18 +89,18 @@ class Remote:
     absolute = resolve
 
     def exists(self) -> bool:
-        return self._file_type() != "NotFound"
+        return self.store.info(self.key) is not None
 
     def is_file(self) -> bool:
-        return self._file_type() == "File"
+        return (info := self.store.info(self.key)) is not None and info.is_file
 
     def is_dir(self) -> bool:
-        return self.cached_stat is None and self._file_type() == "Directory"
+        return self.cached_stat is None and (info := self.store.info(self.key)) is not None and not info.is_file
 
     def stat(self) -> Stat:
         if self.cached_stat:
             return self.cached_stat
-        if (info := self.store.get_file_info(self.key)).type.name == "NotFound":
+        if (info := self.store.info(self.key)) is None:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(self))
         return _stat(info)
 
@@ -130,15 +133,9 @@ class Remote:
             if not missing_ok or self.exists():
                 raise
 
-    def _file_type(self) -> str:
-        """Ask the store what is at this path: `File`, `Directory` or `NotFound`."""
-        return str(self.store.get_file_info(self.key).type.name)
-
     def _list(self, recursive: bool) -> Iterator["Remote"]:
         """Yield the files and folders under this path. Each file carries its size and time from the listing."""
-        from pyarrow.fs import FileSelector
-
-        for info in self.store.get_file_info(FileSelector(self.key, allow_not_found=True, recursive=recursive)):
+        for info in self.store.entries(self.key, recursive):
             entry = self / PurePosixPath(info.path).relative_to(self.key)
             yield replace(entry, cached_stat=_stat(info)) if info.is_file else entry
 
@@ -161,13 +158,13 @@ def locate(path: str | os.PathLike[str] | Remote) -> Location:
     text = os.fspath(path)
     # file:/data, file:///data or file://localhost/data, but not a file on another host.
     if local := re.fullmatch(r"file:(?://localhost|//|(?!//))(/.*)", text, re.IGNORECASE):
-        return Path(unquote(local[1]))
+        return LocalPath(unquote(local[1]))
     if uri := re.fullmatch(r"\s*(s3[an]?|hdfs):(/+)(.*)", text, re.IGNORECASE):
         return _parse_remote(uri[1].lower(), uri[2], uri[3].rstrip())
     if "://" in text:
         raise InputError(f"{text.partition('://')[0]}://… is not a local path or a file:///, s3:// or hdfs:// URI")
     try:
-        return Path(text).expanduser()
+        return LocalPath(text).expanduser()
     except RuntimeError:
         raise InputError(f"{text}: no such user's home folder") from None
 
@@ -209,7 +206,7 @@ def parse_out_folder(text: str, *resume_markers: str) -> Location:
 
 def is_under(path: Location, folder: Location) -> bool:
     """Return whether `path` is the folder itself or lies anywhere inside it."""
-    return type(path) is type(folder) and PurePosixPath(str(path)).is_relative_to(str(folder))
+    return isinstance(path, Path) == isinstance(folder, Path) and PurePosixPath(str(path)).is_relative_to(str(folder))
 
 
 def relative_name(folder: Location, path: Location) -> str:
@@ -219,15 +216,27 @@ def relative_name(folder: Location, path: Location) -> str:
 
 def sorted_glob(folder: Location, pattern: str) -> list[Location]:
     """Return the entries of the folder that match the glob pattern, sorted by path."""
-    entries: list[Location] = [*folder.glob(pattern)]
+    entries: list[Location] = [*(LocalPath(folder) if isinstance(folder, Path) else folder).glob(pattern)]
     return sorted(entries, key=lambda path: str(path).split("/"))
+
+
+def read_if_present(file: Location) -> str | None:
+    """Return the text of a UTF-8 file, or None if there is no such file. Any other failure raises `OSError`."""
+    if isinstance(file, Remote) and not file.exists():
+        return None
+    try:
+        return file.read_text(encoding="utf-8")
+    except (FileNotFoundError, NotADirectoryError):
+        if isinstance(file, Remote) and file.exists():
+            raise
+        return None
 
 
 def open_input(path: Location) -> "NativeFile":
     """Open a file to read its bytes, without decompressing them. The stream has `seek`, `tell` and `size`."""
     import pyarrow as pa
 
-    return path.store.open_input_file(path.key) if isinstance(path, Remote) else pa.OSFile(os.fspath(path))
+    return path.store.open_input(path.key) if isinstance(path, Remote) else pa.OSFile(os.fspath(path))
 
 
 def open_output(path: Location) -> "NativeFile":
@@ -235,7 +244,7 @@ def open_output(path: Location) -> "NativeFile":
     import pyarrow as pa
 
     if isinstance(path, Remote):
-        return path.store.open_output_stream(path.key, compression=None)
+        return path.store.open_output(path.key)
     path.parent.mkdir(parents=True, exist_ok=True)
     return pa.OSFile(os.fspath(path), "wb")
 
@@ -253,7 +262,7 @@ def remove_tree(folder: Location) -> None:
         shutil.rmtree(folder, ignore_errors=True)
     elif folder.is_dir():
         with suppress(FileNotFoundError):
-            folder.store.delete_dir(folder.key)
+            folder.store.delete_folder(folder.key)
 
 
 def remove_if_empty(folder: Location) -> None:
@@ -273,21 +282,17 @@ def replace_text(path: Location, text: str) -> None:
 
 def replace_bytes(path: Location, content: bytes, flush: bool = True) -> None:
     """Write a file atomically: a reader sees the old content or the new, never a part. `flush` syncs it to disk."""
-    hidden = f".{path.name}.{uuid4().hex}"
-    if isinstance(path, Path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with path.with_name(hidden).open("wb") as file:
-                file.write(content)
-                if flush:
-                    file.flush()
-                    os.fsync(file.fileno())
-            path.with_name(hidden).replace(path)
-        finally:
-            path.with_name(hidden).unlink(missing_ok=True)
+    if isinstance(path, Remote):
+        path.store.replace(path.key, content)
         return
-    draft = path if path.scheme == "s3" else path.parent / hidden  # An S3 upload is already atomic.
-    with open_output(draft) as stream:
-        stream.write(content)
-    if draft != path:
-        path.store.move(draft.key, path.key)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid4().hex}")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            if flush:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
