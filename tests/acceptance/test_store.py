@@ -1,4 +1,4 @@
-"""Lakes and dumps in a real S3 server. OAG_TEST_S3A names a folder with Hadoop's S3 client and its AWS library."""
+"""Lakes and dumps in a real S3 server. OAG_TEST_S3A may name a folder with Hadoop's S3 client and its AWS library."""
 
 import json
 import os
@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from uuid import uuid4
 
 import duckdb
@@ -23,7 +22,8 @@ from oag.graph.lake.transfers import download_folder, staging_folder
 from oag.graph.publish import publish
 from oag.graph.schema.tables import TABLES
 from oag.graph.settings import PublishSettings
-from tests.acceptance.s3 import BUCKET, HOST, serving, spare_ports
+from tests.acceptance.s3 import BUCKET, HOST, serving, spare_ports, write_s3a_conf
+from tests.catalogues import lines, openalex_work
 from tests.graph.lake.lease_cases import *  # noqa: F403
 from tests.lakes import ONE_SET, cli, paper_ids, query, source_flags
 from tests.releases import unpack_release
@@ -32,14 +32,8 @@ from tests.training.corpus import write_shards
 
 pytestmark = pytest.mark.acceptance
 SOURCES = ("mag", "aminer", "dblp")
-# In forms that a client older than Spark's Hadoop also reads.
-S3A_SETTINGS = {
-    "aws.credentials.provider": "com.amazonaws.auth.EnvironmentVariableCredentialsProvider",
-    "threads.keepalivetime": 60,
-    "connection.establish.timeout": 30_000,
-    "connection.timeout": 200_000,
-    "multipart.purge.age": 86_400,
-}
+WORKS, OPENALEX_WORKS = 600, range(900_000_001, 900_000_031)
+SMALL = ("--set=benchmarks.min_papers=5", *ONE_SET)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -62,31 +56,47 @@ def lease_seconds():
 def flags(server):
     dumps = locate(f"s3://{BUCKET}/the dumps")
     with staging_folder(dumps) as local:
-        write_dumps(local, works=600)
-    return [f"--{source}={dumps / source}" for source in SOURCES]
+        write_dumps(local, WORKS)
+    plain = {"abstract_inverted_index": None, "biblio": {}, "referenced_works": []}
+    works = (openalex_work(number, title=f"On k-means, part {number % 100}", **plain) for number in OPENALEX_WORKS)
+    replace_text(dumps / "openalex/works/part_000.jsonl", lines(works))
+    return [*(f"--{source}={dumps / source}" for source in SOURCES), f"--source=openalex={dumps / 'openalex'}"]
 
 
 @pytest.fixture(scope="module")
 def local_lake(flags, tmp_path_factory):
     lake = tmp_path_factory.mktemp("lake")
-    result = command("run", "--until=publish", f"--lake={lake}", *flags)
-    assert result.returncode == 0, result.stderr
+    run_ok("run", "--until=publish", "--snapshot=may", f"--lake={lake}", *flags)
     return lake
 
 
-@pytest.fixture
-def s3a(tmp_path):
-    if not os.environ.get("OAG_TEST_S3A"):
-        pytest.skip("OAG_TEST_S3A does not name a folder of jars")
-    lines = [f"spark.driver.extraClassPath {Path(os.environ['OAG_TEST_S3A']).resolve()}/*"]
-    lines += [f"spark.hadoop.fs.s3a.{name} {value}" for name, value in S3A_SETTINGS.items()]
-    (tmp_path / "spark-defaults.conf").write_text("\n".join(lines))
-    return {"SPARK_CONF_DIR": str(tmp_path)}
+@pytest.fixture(scope="module")
+def s3a(tmp_path_factory):
+    write_s3a_conf(folder := tmp_path_factory.mktemp("s3a"))
+    return {"SPARK_CONF_DIR": str(folder)}
 
 
 def command(*arguments, **variables):
     run = [sys.executable, "-m", "oag", *arguments]
     return subprocess.run(run, env=os.environ | variables, capture_output=True, text=True)
+
+
+def run_ok(*arguments, **variables):
+    result = command(*arguments, **variables)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def assert_same_tables(lake, other, snapshot):
+    for table in TABLES:
+        rows = [query(one, f"FROM {table} ORDER BY ALL", snapshot) for one in (lake, other)]
+        assert rows[0] == rows[1], (snapshot, table)
+
+
+def benchmark_rows(lake, snapshot):
+    with download_folder(Lake.at(lake).benchmarks(snapshot)) as sets:
+        files = sets.rglob("*.parquet")
+        return {relative_name(sets, file): sorted(map(str, pq.read_table(file).to_pylist())) for file in files}
 
 
 def upload_tables(local_lake, lake, name):
@@ -126,31 +136,44 @@ def test_training_from_and_to_the_store(root, tmp_path):
 
 
 def test_dumps_in_the_store_are_read_whole_and_once(local_lake, flags, tmp_path):
-    assert dict(query(local_lake, "SELECT source, count(*) FROM paper_sources GROUP BY 1")) == write_dumps(
-        tmp_path, 600
-    )
+    counts = write_dumps(tmp_path, WORKS) | {"openalex": len(OPENALEX_WORKS)}
+    assert dict(query(local_lake, "SELECT source, count(*) FROM paper_sources GROUP BY 1")) == counts
     assert cli("run", "--until=publish", "--lake", local_lake, *flags).err.count("skipped") == 5
 
 
-def test_every_stage_and_command_on_a_lake_in_the_store(root, s3a, flags, local_lake):
-    small = ("--set=pretrain.steps=3", "--set=benchmarks.min_papers=5", *ONE_SET)
-    run = ("run", f"--lake={root}", *flags, *small)
+def test_openalex_a_takedown_and_the_benchmarks_give_the_local_runs_tables(root, s3a, flags, local_lake, tmp_path):
+    local, record = shutil.copytree(local_lake, tmp_path / "lake"), f"openalex:W{OPENALEX_WORKS[0]}"
+    run_ok("run", "--until=publish", "--snapshot=may", f"--lake={root}", *flags, **s3a)
+    assert_same_tables(root, local, "may")
+    assert record in paper_ids(root)
+    assert cli("explain", record, "--lake", root) == cli("explain", record, "--lake", local)
+
+    replace_text(fixes := root / "fixes.csv", f"action,kind,left,right\nremove,paper,{record},\n")
+    for lake, variables in ((root, s3a), (local, {})):
+        june = ("--snapshot=june", f"--lake={lake}")
+        run_ok("run", "--until=publish", *june, *flags, f"--corrections={fixes}", **variables)
+        run_ok("stage", "benchmarks", *june, *SMALL, "--set=benchmarks.run_methods=false", **variables)
+        assert "purge   snapshots/may" in run_ok("gc", f"--lake={lake}", **variables).stdout
+    for snapshot in ("may", "june"):
+        assert record not in paper_ids(root, snapshot)
+        assert_same_tables(root, local, snapshot)
+    assert benchmark_rows(root, "june") == benchmark_rows(local, "june") != {}
+    assert cli("verify", "--all", "--lake", root).status == 0
+
+
+def test_every_stage_on_a_lake_in_the_store_after_a_killed_run(root, s3a, flags, local_lake):
+    run = ("run", f"--lake={root}", "--snapshot=may", *flags, "--set=pretrain.steps=3", *SMALL)
     with subprocess.Popen([sys.executable, "-m", "oag", *run], env=os.environ | s3a, stderr=subprocess.PIPE) as first:
         try:
             assert any(b"link" in line and line.startswith(b"[") for line in first.stderr)
             assert f"being written by process {first.pid} " in command(*run, **s3a).stderr
         finally:
             first.kill()
-    result = command(*run, **s3a)
-    assert result.returncode == 0, result.stderr
+    run_ok(*run, **s3a)
     assert command(*run, **s3a).stderr.count("skipped, up to date") == 8
 
     lake = Lake.at(root)
-    for table in TABLES:
-        assert query(root, f"FROM {table} ORDER BY ALL") == query(local_lake, f"FROM {table} ORDER BY ALL"), table
-    assert cli("explain", min(paper_ids(root)), "--lake", root) == cli(
-        "explain", min(paper_ids(root)), "--lake", local_lake
-    )
+    assert_same_tables(root, local_lake, "may")
     assert len(oag.load_model(str(root)).embed([{"title": "Fast query caching"}])) == 1
     dataset = lake.benchmarks(lake.current()) / "paper-topics"
     scored = cli("bench", "score", dataset, dataset / "answers" / "test.parquet", "--format=json")
@@ -158,12 +181,6 @@ def test_every_stage_and_command_on_a_lake_in_the_store(root, s3a, flags, local_
     with download_folder(lake.shards(lake.current())) as shards:
         assert pq.read_table(shards).num_rows > 0
     assert cli("plan", "--lake", root, *flags).status == 0
-
-    before, (record, *_) = paper_ids(root), sorted(paper_ids(root))
-    replace_text(root / "fixes.csv", f"action,kind,left,right\nremove,paper,{record},\n")
-    result = command(*run, "--until=publish", f"--corrections={root / 'fixes.csv'}", **s3a)
-    assert result.returncode == 0, result.stderr
-    assert paper_ids(root) == {name: number for name, number in before.items() if name != record}
 
 
 def test_a_reader_sees_whole_snapshots_while_others_are_published(root, local_lake):
