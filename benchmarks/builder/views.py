@@ -14,12 +14,11 @@ from pyspark.sql import DataFrame, SparkSession
 from oag.benchmarks.builder.errors import MissingInput
 from oag.benchmarks.builder.sql import SHARED_STEPS
 from oag.etl.merge.exposure import repeating_families
-from oag.graph.flows.files import as_frame, checkpoint
 from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location, open_input, sorted_glob
 from oag.graph.schema.tables import TABLES
 from oag.graph.settings import BenchmarkSettings
-from oag.graph.spark.files import count_rows, read_table, spark_glob, write_parquet
+from oag.graph.spark.files import count_rows, read_parquet, read_table, write_parquet
 
 NO_RECORDS = "it needs the snapshot's parsed dumps, which have been removed"
 
@@ -67,8 +66,7 @@ class SnapshotViews:
         if name in SHARED_STEPS:
             return self.checkpoint(self.frame(SHARED_STEPS[name], {}))
         if name == "repeats":
-            repeats = checkpoint(repeating_families(self.spark, self.snapshot), self.new_folder())
-            return self._register(as_frame(repeats))
+            return self.checkpoint(repeating_families(self.spark, self.snapshot))
         if name != "records":
             return self._register(read_table(self.spark, TABLES[name], folder := self.snapshot.table(name)), folder)
         if self.records is None:
@@ -85,7 +83,7 @@ class SnapshotViews:
 
     def parquet_view(self, folder: Location) -> str:
         """Return a view of the Parquet files in a folder."""
-        return self._register(self.spark.read.parquet(spark_glob(folder)), folder)
+        return self._register(read_parquet(self.spark, folder), folder)
 
     def _register(self, frame: DataFrame, folder: Location | None = None) -> str:
         """Give a DataFrame a temporary view, and return the view's name. `folder` is where its files are."""
@@ -104,7 +102,7 @@ class SnapshotViews:
         for file in sorted_glob(folder, "*.parquet"):
             with open_input(file) as content:
                 tables.append(pq.read_table(content))
-        return pa.concat_tables(tables) if tables else frame.limit(0).toArrow()
+        return pa.concat_tables(tables)
 
     def close(self) -> None:
         """Drop all views from the Spark session."""

@@ -19,8 +19,9 @@ from oag.graph.lake.locations import Location, relative_name
 from oag.graph.schema.tables import AUTHORS, AUTHORSHIPS, PAPERS, PASSAGE
 from oag.graph.settings import ShardSettings
 from oag.graph.shards.ego_networks import ROW_GROUP_BYTES
-from oag.graph.spark.files import read_table, spark_uri, write_parquet, write_table
-from oag.graph.spark.schemas import spark_schema
+from oag.graph.spark.files import FOR_LOOKUPS, checkpoint, count_rows, read_table, write_parquet, write_table
+from oag.graph.spark.sizing import count_cores
+from oag.graph.spark.tasks import map_tasks
 
 OUTCOMES_PATH = "_text/files"
 FILES_PER_TASK = 200
@@ -52,13 +53,13 @@ def read_texts(spark: SparkSession, path: Location, snapshot: Snapshot, scratch:
     A damaged archive, or a path with no readable text at all, is an `InputError`.
     """
     root = path if path.is_dir() else path.parent
-    texts = write_parquet(_read_files(spark, root, list_text_files(path)), scratch / "texts")
+    texts = checkpoint(_read_files(spark, root, list_text_files(path)), scratch / "texts")
     if broken := texts.where(F.col("outcome") == BAD_ARCHIVE).first():
         raise unreadable_error(root / broken.file, broken.title)  # `title` has the error message.
     papers, authorships, authors = (read_table(spark, table, snapshot.table(table.name)) for table in _SNAPSHOT_TABLES)
-    matched = write_parquet(candidate_papers(texts, papers), scratch / "candidates")
+    matched = checkpoint(candidate_papers(texts, papers), scratch / "candidates")
     with_authors = matched.join(author_names(matched, authorships, authors), "paper_id", "left")
-    outcomes = write_parquet(match_outcomes(texts, with_authors), scratch / "outcomes")
+    outcomes = checkpoint(match_outcomes(texts, with_authors), scratch / "outcomes")
     counts = dict(map(tuple, outcomes.groupBy("outcome").count().orderBy("outcome").collect()))
     if not counts.keys() & {USED, HELD_OUT, UNKNOWN, AMBIGUOUS}:
         listing = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items()) or "it is empty"
@@ -75,29 +76,27 @@ def write_passages(texts: MatchedTexts, folder: Location, settings: ShardSetting
     used, outcomes, counts = texts
     rows = used.select("file", "paper_id", "title", "authors", F.posexplode("passages").alias("number", "sentences"))
     rows = rows.withColumns({name: F.when(F.col("number") == 0, F.col(name)) for name in ("title", "authors")})
-    n_passages = used.agg(F.sum(F.size("passages"))).collect()[0][0] or 0
-    shuffle_key, n_shards = F.xxhash64("file", "number"), max(1, math.ceil(n_passages / settings.rows))
+    totals = used.agg(F.sum(F.size("passages")), F.bit_xor(F.xxhash64("file", "digest", "title", "authors")))
+    [(n_passages, digest)] = totals.collect()
+    shuffle_key, n_shards = F.xxhash64("file", "number"), max(1, math.ceil((n_passages or 0) / settings.rows))
     shuffled = rows.repartition(n_shards, shuffle_key).sortWithinPartitions(shuffle_key)
-    outcomes.coalesce(1).write.mode("overwrite").parquet(spark_uri(folder / OUTCOMES_PATH))
-    digest = used.agg(F.bit_xor(F.xxhash64("file", "digest", "title", "authors"))).collect()[0][0]
-    written = write_table(shuffled, PASSAGE, folder / PASSAGES, ROW_GROUP_BYTES)
-    return {"passages": written, "files": counts, "digest": digest}
+    write_parquet(outcomes.coalesce(1), folder / OUTCOMES_PATH, FOR_LOOKUPS)
+    write_table(shuffled, PASSAGE, folder / PASSAGES, {**FOR_LOOKUPS, "parquet.block.size": ROW_GROUP_BYTES})
+    return {"passages": count_rows(folder / PASSAGES), "files": counts, "digest": digest}
 
 
 def _read_files(spark: SparkSession, root: Location, files: list[Location]) -> DataFrame:
     """Read the files on Spark, giving a row for each text. Each archive is one task, and other files share tasks."""
     loose = [file for file in files if not ARCHIVE_NAME.fullmatch(file.name)]
-    task_count = max(spark.sparkContext.defaultParallelism, len(loose) // FILES_PER_TASK)
+    task_count = max(count_cores(spark), len(loose) // FILES_PER_TASK)
     tasks = [[file] for file in files if ARCHIVE_NAME.fullmatch(file.name)]
-    tasks += [loose[index::task_count] for index in range(task_count)]
-    names = spark.sparkContext.broadcast([[relative_name(root, file) for file in task] for task in tasks])
+    tasks += [loose[index::task_count] for index in range(min(task_count, len(loose)))]
 
-    def read_task(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        """Read the files of the tasks whose numbers are in the batches' `id` column, and yield their rows."""
-        task_names = (name for batch in batches for task in batch["id"].to_pylist() for name in names.value[task])
-        rows = (row for name in task_names for row in read_text_rows(root / name, name))
+    def read_task(names: list[str]) -> Iterator[pa.Table]:
+        """Read one task's files, and yield their rows."""
+        rows = (row for name in names for row in read_text_rows(root / name, name))
         while chunk := list(islice(rows, ROWS_PER_BATCH)):
             printable = [row | {"file": row["file"].encode(errors="backslashreplace").decode()} for row in chunk]
-            yield pa.RecordBatch.from_pylist(printable, TEXT_SCHEMA)
+            yield pa.Table.from_pylist(printable, TEXT_SCHEMA)
 
-    return spark.range(len(tasks), numPartitions=len(tasks)).mapInArrow(read_task, spark_schema(TEXT_SCHEMA))  # type: ignore[arg-type]
+    return map_tasks(spark, [[relative_name(root, file) for file in task] for task in tasks], read_task, TEXT_SCHEMA)
