@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 
-from oag.etl.corrections.lines import Correction, KindAndSide, Problem, problem_at
+from oag.etl.corrections.lines import Correction, KindAndSide, Problem, covering_lines, problem_at, sides_of
 
 SameGraph = dict[KindAndSide, list[tuple[KindAndSide, Correction]]]
 """For each side, the sides that a `same` line joins it to, each with that line."""
@@ -15,7 +15,8 @@ def contradictions(corrections: Sequence[Correction]) -> Iterator[Problem]:
     That is a pair whose sides are equal, a new `same` line that names something dropped, or a `different` line whose
     sides a chain of `same` lines joins.
     """
-    drops = [line for line in corrections if line.action == "drop"]
+    new_joins = [line for line in corrections if line.new and line.action == "same"]
+    drops = covering_lines(sides_of(new_joins), (line for line in corrections if line.action == "drop"))
     graph: SameGraph = defaultdict(list)
     for line in corrections:
         if line.right and len(set(line.side_keys)) == 1:
@@ -24,8 +25,8 @@ def contradictions(corrections: Sequence[Correction]) -> Iterator[Problem]:
             left, right = line.side_keys
             graph[left].append((right, line))
             graph[right].append((left, line))
-            for drop in drops if line.new else ():
-                if any(drop.covers(line.kind, side) for side in line.sides):
+            for side in line.sides if line.new else ():
+                for drop in drops.get((line.kind, side), ()):
                     yield problem_at(line, f"`same` names {drop.left}, which is dropped by {_describe_lines([drop])}")
     # Label each connected component of `same` lines by one of its sides.
     roots: dict[KindAndSide, KindAndSide] = {}

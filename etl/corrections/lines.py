@@ -5,6 +5,7 @@ A line has an action, a kind of entity, and one or two *sides*, which name what 
 what its side names.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -148,9 +149,30 @@ def raise_problems(problems: Iterable[Problem]) -> None:
         raise InputError(messages[0])
 
 
-def is_covered(kind: str, side: Side, corrections: Iterable[Correction]) -> bool:
-    """Whether any of the corrections takes down what the side names."""
-    return any(line.covers(kind, side) for line in corrections)
+def covering_lines(
+    sides: Iterable[KindAndSide], corrections: Iterable[Correction]
+) -> dict[KindAndSide, list[Correction]]:
+    """Map each of the sides that is taken down to the corrections that take it down, in their order.
+
+    A line is compared only with the sides whose digest or graph id it has, because there may be 100,000 of each.
+    """
+    sides_by_key = defaultdict(list)
+    for kind, side in set(sides):
+        for key in {side.digest, side.record.digest, side.id}:
+            sides_by_key[key].append((kind, side))
+    keys = frozenset(sides_by_key)
+    covering: dict[KindAndSide, list[Correction]] = {}
+    for line in takedowns_of(corrections):
+        shared = (keys & {line.left.digest}) | (keys & line.facts.digests) | (keys & line.facts.ids)
+        for named in {named for key in shared for named in sides_by_key[key]}:
+            if line.covers(*named):
+                covering.setdefault(named, []).append(line)
+    return covering
+
+
+def sides_of(corrections: Iterable[Correction]) -> list[KindAndSide]:
+    """Return the sides of all the lines, each with its line's kind."""
+    return [(line.kind, side) for line in corrections for side in line.sides]
 
 
 def removals_of(corrections: Iterable[Correction]) -> list[Correction]:

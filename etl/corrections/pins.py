@@ -8,12 +8,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
+from pyspark.sql import functions as F
 
 from oag.etl.corrections.lines import Correction, Side
 from oag.etl.corrections.reading import MAX_POSITION
 from oag.etl.mentions import BYLINE_COLUMNS, named_mentions
 from oag.etl.records import Records
 from oag.graph.lake.layout import Snapshot, read_manifest
+from oag.graph.spark.schemas import to_frame
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,7 @@ def resolve_mentions(records: Records, corrections: Sequence[Correction], parent
     wanted = {str(side.record) for line in corrections for side in line.sides if side.position}
     if not wanted:
         return ResolvedMentions(list(corrections), {}, [])
-    query = "FROM piece WHERE source || ':' || source_id IN (FROM wanted)"
-    bylines = records.select(*BYLINE_COLUMNS).sql(query, wanted=pa.table({"name": sorted(wanted)})).collect()
+    bylines = _collect_bylines(records, wanted)
     member_at, swapped_member_at = _member_names(bylines), _member_names(_with_first_word_last(bylines))
     side_by_member = {member: side for members in (swapped_member_at, member_at) for side, member in members.items()}
     old_pins = ((parent and read_manifest(parent.resolved_mentions_file)) or {}).get("pins", {})
@@ -62,6 +63,13 @@ def resolve_mentions(records: Records, corrections: Sequence[Correction], parent
         return replace(side, position=MAX_POSITION + 1)
 
     return ResolvedMentions([line.map_sides(current_side) for line in corrections], pins, warnings)
+
+
+def _collect_bylines(records: Records, record_ids: set[str]) -> pa.Table:
+    """Collect the `BYLINE_COLUMNS` of the records with these ids, such as `mag:1234`."""
+    bylines = records.select(*BYLINE_COLUMNS).withColumn("record_id", F.concat_ws(":", "source", "source_id"))
+    wanted = to_frame(bylines.sparkSession, pa.table({"record_id": sorted(record_ids)}))
+    return bylines.join(wanted, "record_id", "left_semi").select(*BYLINE_COLUMNS).toArrow()
 
 
 def _member_names(bylines: pa.Table) -> dict[Side, str]:

@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 from oag.etl.corrections.lines import KindAndSide
 from oag.etl.kernels.columns import concat_texts, flatten_lists
 from oag.etl.normalize.text_columns import fold_column
-from oag.graph.flows.files import Stored
+from oag.etl.records import Records
 from oag.graph.schema.tables import TEXT
+from oag.graph.spark.kernels import map_batches
 
 _COLUMNS = {
     "paper": (),
@@ -22,14 +23,14 @@ _COLUMNS = {
 _PRESENT_SIDES = pa.schema([("kind", TEXT), ("side", TEXT)])
 
 
-def sides_in_records(records: Stored, sides: Collection[KindAndSide]) -> set[KindAndSide]:
+def sides_in_records(records: Records, sides: Collection[KindAndSide]) -> set[KindAndSide]:
     """Return those of the corrections' (kind, id or name) pairs that name something in at least one record."""
     if not sides:
         return set()
     kinds = {kind for kind, _ in sides}
     wanted = {kind: [str(side.folded) for other, side in sides if other == kind] for kind in kinds}
     columns = records.select("source", "source_id", *(column for kind in wanted for column in _COLUMNS[kind]))
-    rows = columns.map(partial(_find_sides, wanted), _PRESENT_SIDES).collect().to_pylist()
+    rows = map_batches(columns, partial(_find_sides, wanted), _PRESENT_SIDES).distinct().toArrow().to_pylist()
     present = {(row["kind"], row["side"]) for row in rows}
     return {(kind, side) for kind, side in sides if (kind, str(side.folded)) in present}
 

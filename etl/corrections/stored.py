@@ -10,7 +10,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from oag.etl.corrections.fingerprint import Fingerprint
-from oag.etl.corrections.lines import HEADER, Correction, Side, is_covered, raise_problems, takedowns_of
+from oag.etl.corrections.lines import (
+    HEADER,
+    Correction,
+    KindAndSide,
+    Side,
+    covering_lines,
+    raise_problems,
+    takedowns_of,
+)
 from oag.etl.corrections.reading import parse_corrections
 from oag.graph.lake.layout import CORRECTIONS, CORRECTIONS_STATE, Json, Snapshot, read_manifest, write_manifest
 from oag.graph.lake.locations import Location, replace_text
@@ -49,25 +57,24 @@ def save_corrections(folder: Location, corrections: Sequence[Correction]) -> Non
 
 def anonymise(corrections: Sequence[Correction], takedowns: Sequence[Correction]) -> list[Correction]:
     """Return the lines with a digest in place of the name or ORCID of each author whom the takedowns remove."""
-    removals = [line for line in takedowns if (line.action, line.kind) == ("remove", "author")]
+    personal = masked_sides(corrections, takedowns)
 
     def mask(line: Correction, side: Side) -> Side:
         """Replace a removed author's DBLP name or ORCID by a digest, also among those that a graph id stands for."""
         if side.members:
             return replace(side, members=tuple(mask(line, member) for member in side.members))
-        masked = side.masked(line.kind)
-        return masked if masked != side and is_covered(line.kind, side, removals) else side
+        return side.masked(line.kind) if (line.kind, side) in personal else side
 
     return [line.map_sides(mask) for line in corrections]
 
 
-def masked_sides(corrections: Sequence[Correction], takedowns: Sequence[Correction]) -> set[str]:
-    """Return the DBLP names and ORCIDs in the corrections that belong to removed authors, which `anonymise` hides."""
-
-    def texts(line: Correction) -> set[str]:
-        return {str(part) for side in line.sides for part in (side, *side.members)}
-
-    return {text for line in corrections for text in texts(line) - texts(anonymise([line], takedowns)[0])}
+def masked_sides(
+    corrections: Sequence[Correction], takedowns: Sequence[Correction]
+) -> dict[KindAndSide, list[Correction]]:
+    """Return the DBLP names and ORCIDs that `anonymise` hides, each with the takedowns that remove that author."""
+    parts = ((line.kind, part) for line in corrections for side in line.sides for part in (side, *side.members))
+    removals = (line for line in takedowns if (line.action, line.kind) == ("remove", "author"))
+    return covering_lines(((kind, side) for kind, side in parts if side.masked(kind) != side), removals)
 
 
 def _as_json(line: Correction) -> Json:

@@ -9,13 +9,13 @@ from pyspark.sql import SparkSession
 
 from oag.etl.corrections.fingerprint import Fingerprint, Trait
 from oag.etl.corrections.lines import Correction
+from oag.etl.kernels.columns import build_lists, flatten_lists
 from oag.etl.kernels.hashing import stable_hash
 from oag.etl.merge.metrics import write_metrics
 from oag.etl.normalize.folding import fold
-from oag.etl.purge.rewriting import rewrite_files, write_file
+from oag.etl.purge.rewriting import remove_leftovers, rewrite_files, write_file
 from oag.etl.takedowns.people import contains_name
 from oag.etl.takedowns.rejects import redact_rejects, takedown_digests
-from oag.graph.arrow_sql import with_columns
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location, sorted_glob
 from oag.graph.schema.declaration import Table
@@ -30,16 +30,22 @@ _RECOUNTED = {"papers": "n_citations", "authors": "n_papers"}
 
 
 def purge_tables(
-    spark: SparkSession, snapshot: Snapshot, takedowns: Sequence[Correction], plan: Json, scratch: Location
+    spark: SparkSession,
+    snapshot: Snapshot,
+    takedowns: Sequence[Correction],
+    plan: Json,
+    drafts: Location,
+    scratch: Location,
 ) -> None:
     """Rewrite the tables, add a redirect without a target for each removed id, and recompute the metrics.
 
-    If the snapshot contained none of the subjects, only its rejects can change.
+    If the snapshot contained none of the subjects, only its rejects can change. `drafts` is for `rewrite_files`.
     """
+    remove_leftovers(snapshot.path)
     changed = TABLES if plan["held"] else ("rejects",)
     files = [file for name in changed for file in sorted_glob(snapshot.table(name), "*.parquet")]
     digests = takedown_digests(takedowns)
-    rewrite_files(spark, files, lambda file: partial(_purge_rows, TABLES[file.parent.name], plan, digests))
+    rewrite_files(spark, files, lambda file: partial(_purge_rows, TABLES[file.parent.name], plan, digests), drafts)
     if gone := _removed_ids(plan):
         tombstones = pa.Table.from_pylist([{"old_id": old, "reason": "removed"} for old in gone], REDIRECTS.arrow)
         write_file(tombstones, snapshot.table(REDIRECTS.name) / f"removed-{gone[0]}.parquet")
@@ -48,7 +54,7 @@ def purge_tables(
 
 
 def _purge_rows(table: Table, plan: Json, digests: frozenset[int], rows: pa.Table) -> pa.Table:
-    """Return one file's rows of `table` without the ids, rows and names that were taken down, and with new counts."""
+    """Return a batch of `table` without the ids, rows and names that were taken down, and with new counts."""
     for column in (column for column in table.columns if column.name in rows.column_names):
         # The table whose ids this column has, if any.
         target = table.name if (column.name,) == table.key and not column.references else column.references
@@ -94,11 +100,19 @@ def _redact_affiliations(mentions: pa.Table, plan: Json, digests: frozenset[int]
 def _without_ids(rows: pa.Table, column: str, gone: list[int], is_required: bool) -> pa.Table:
     """Remove the ids from a column. If the column is required, the whole row goes."""
     if pa.types.is_list(rows[column].type):
-        return with_columns(rows, **{column: f"nullif([id FOR id IN {column} IF id NOT IN {gone}], [])"})
+        return _with_column(rows, column, _lists_without_ids(rows[column], gone))
     is_gone = pc.is_in(rows[column], pa.array(gone, LONG))
     if is_required:
         return rows.filter(pc.invert(is_gone))
     return _with_column(rows, column, pc.if_else(is_gone, None, rows[column]))
+
+
+def _lists_without_ids(lists: pa.ChunkedArray, gone: list[int]) -> pa.Array:
+    """Remove the ids from each list. An empty list becomes null."""
+    rows, ids = flatten_lists(lists)
+    is_kept = pc.invert(pc.is_in(ids, pa.array(gone, LONG)))
+    kept = build_lists(rows[is_kept.to_numpy(zero_copy_only=False)], ids.filter(is_kept), len(lists))
+    return pc.if_else(pc.equal(pc.list_value_length(kept), 0), None, kept)
 
 
 def _without_removed_names(texts: pa.ChunkedArray, digests: frozenset[int]) -> pa.ChunkedArray:

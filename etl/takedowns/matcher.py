@@ -5,6 +5,7 @@ Blocking keys select the few records that could match a takedown, and only those
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +30,7 @@ from oag.graph.schema.tables import INT, LONG, TEXT
 MATCHES = pa.schema(
     [
         ("takedown", INT),  # The index of the line among the matcher's lines.
+        ("kind", TEXT),  # The line's kind.
         *(("source", TEXT), ("source_id", TEXT), ("position", INT)),
         *(("is_removed", pa.bool_()), ("is_exempt", pa.bool_())),
         ("new_digests", pa.list_(LONG)),  # Digests that the fingerprint lacks.
@@ -60,17 +62,26 @@ class Matcher:
     def __init__(self, lines: Sequence[Correction], rules: dict[tuple[str, str], Rule] = RULES) -> None:
         self.kinds = [line.kind for line in lines]
         self.rules = [rules[line.action, line.kind] for line in lines]
-        self.fingerprints = [line.facts for line in lines]
+        # Every task receives the matcher. In arrays, the digests take a tenth of the memory that they take in sets.
+        self._digests = pa.array((list(line.facts.digests) for line in lines), pa.list_(LONG))
+        self._without_digests = [Fingerprint(ids=line.facts.ids, exemptions=line.facts.exemptions) for line in lines]
+        self._fingerprints: dict[int, Fingerprint] = {}
+
+    def _fingerprint(self, takedown: int) -> Fingerprint:
+        """Return a takedown's fingerprint, without its members. It is unpacked on first use."""
+        if takedown not in self._fingerprints:
+            digests = frozenset(self._digests[takedown].values.to_pylist())
+            self._fingerprints[takedown] = replace(self._without_digests[takedown], digests=digests)
+        return self._fingerprints[takedown]
 
     @cached_property
-    def _index(self) -> dict[int, list[int]]:
-        """A map from each digest to the indexes of the takedowns whose fingerprints have it."""
-        index = defaultdict(list)
-        for takedown, subject in enumerate(self.fingerprints):
-            id_keys = (stable_hash(Trait.BLOCKING_KEY, entity_id) for entity_id in subject.ids)
-            for digest in (*subject.digests, *id_keys):
-                index[digest].append(takedown)
-        return index
+    def _index(self) -> tuple[Array, Array]:
+        """The sorted digests of all the fingerprints and of their graph ids, and the takedown that has each."""
+        id_keys = [[stable_hash(Trait.BLOCKING_KEY, key) for key in subject.ids] for subject in self._without_digests]
+        owners, values = zip(*map(flatten_lists, (self._digests, pa.array(id_keys, pa.list_(LONG)))), strict=True)
+        digests = pa.concat_arrays(values).to_numpy()
+        order = np.argsort(digests)
+        return digests[order], np.concatenate(owners)[order]
 
     def matches(self, records: pa.Table) -> pa.Table:
         """Find what the takedowns remove from the records, and the look-alikes that stay. Return rows of `MATCHES`."""
@@ -83,9 +94,10 @@ class Matcher:
             positions = [author.position for author in record.byline if match.position in (None, author.position)]
             has_members = match.is_removed and self.kinds[takedown] in RECORD_LINKED_KINDS
             match_rows.append(
-                {"takedown": takedown, "source": record.row["source"], "source_id": record.row["source_id"]}
+                {"takedown": takedown, "kind": self.kinds[takedown]}
+                | {"source": record.row["source"], "source_id": record.row["source_id"]}
                 | {"position": match.position, "is_removed": match.is_removed, "is_exempt": match.is_exempt}
-                | {"new_digests": list(match.new_digests - self.fingerprints[takedown].digests)}
+                | {"new_digests": list(match.new_digests - self._fingerprint(takedown).digests)}
                 | {"members": [members[row, position] for position in positions if has_members]}
                 | {"label": mention["name"] if mention else record.row["title"]}
                 | {"id": mention.get("author_id") if mention else record.row.get("paper_id")}
@@ -113,7 +125,7 @@ class Matcher:
             return None
         if kind == "venue":
             return row | {"venue": None}
-        subject = self.fingerprints[takedown]
+        subject = self._fingerprint(takedown)
         if kind == "author":
             kept = [_redact_coauthor(subject, author) for author in authors if author["position"] != match.position]
         else:
@@ -133,7 +145,7 @@ class Matcher:
         for row, values, title in compared:
             record = Record(values, Title(**title))
             for takedown in sorted(candidates[row]):
-                for match in self.rules[takedown](self.fingerprints[takedown], record):
+                for match in self.rules[takedown](self._fingerprint(takedown), record):
                     yield row, record, takedown, match
 
     def _find_candidates(self, columns: Iterable[BlockingColumn]) -> dict[int, set[int]]:
@@ -143,14 +155,21 @@ class Matcher:
             # Each distinct value is looked up once.
             coded = values.drop_null().dictionary_encode()
             rows, codes = rows[values.is_valid().to_numpy(zero_copy_only=False)], coded.indices.to_numpy()
-            takedowns_by_code = [self._takedowns_with(keys_of(value)) for value in coded.dictionary.to_pylist()]
-            for i in np.flatnonzero(np.array(list(map(bool, takedowns_by_code)), bool)[codes]):
-                candidates[int(rows[i])].update(takedowns_by_code[codes[i]])
+            takedowns_by_code = self._takedowns_with(map(keys_of, coded.dictionary.to_pylist()))
+            for i in np.flatnonzero(np.isin(codes, list(takedowns_by_code))):
+                candidates[int(rows[i])].update(takedowns_by_code[int(codes[i])])
         return candidates
 
-    def _takedowns_with(self, keys: Iterable[object]) -> list[int]:
-        """Return the takedowns that have any of the blocking keys."""
-        return [takedown for key in keys for takedown in self._index.get(stable_hash(Trait.BLOCKING_KEY, key), ())]
+    def _takedowns_with(self, key_sets: Iterable[Iterable[object]]) -> dict[int, set[int]]:
+        """Map the index of each set of blocking keys to the takedowns that have one of its keys, if any do."""
+        hashed = [(i, stable_hash(Trait.BLOCKING_KEY, key)) for i, keys in enumerate(key_sets) for key in keys]
+        indexes, wanted = np.array(hashed, np.int64).reshape(-1, 2).T
+        digests, owners = self._index
+        starts, ends = digests.searchsorted(wanted, "left"), digests.searchsorted(wanted, "right")
+        takedowns: dict[int, set[int]] = {}
+        for i in np.flatnonzero(starts < ends):
+            takedowns.setdefault(int(indexes[i]), set()).update(owners[starts[i] : ends[i]].tolist())
+        return takedowns
 
 
 def _redact_coauthor(subject: Fingerprint, author: Row) -> Row:

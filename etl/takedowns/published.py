@@ -1,20 +1,19 @@
 """Present a snapshot's tables in the shape of parsed records, so that the same matching rules serve both."""
 
 import pyarrow as pa
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from oag.etl.records import AFFILIATION, AUTHOR, RECORDS
 from oag.etl.takedowns.records import COMPARED_COLUMNS
-from oag.graph.flows.files import Stored, as_flow
 from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import MENTIONS, PAPER_SOURCES, PAPERS
-from oag.graph.spark.files import read_table
+from oag.graph.spark.files import checkpoint, read_table
 from oag.graph.spark.schemas import spark_schema
 
 
-def published_records(spark: SparkSession, snapshot: Snapshot, scratch: Location) -> Stored:
+def published_records(spark: SparkSession, snapshot: Snapshot, scratch: Location) -> DataFrame:
     """Return each record with its own author list and its paper's merged values.
 
     Unlike a parsed record, it has a `paper_id`, and each of its authors has an `author_id`.
@@ -29,7 +28,7 @@ def published_records(spark: SparkSession, snapshot: Snapshot, scratch: Location
     joined = sources.drop("n_citations").join(papers, "paper_id").join(bylines, ["source", "source_id"], "left")
     compared = [RECORDS.arrow.field(name) for name in COMPARED_COLUMNS]
     columns = _all_fields(pa.struct(compared), **{name: F.col(name) for name in joined.columns})
-    return as_flow(joined.select("paper_id", *columns), scratch)
+    return checkpoint(joined.select("paper_id", *columns), scratch)
 
 
 def _all_fields(fields: pa.StructType, **values: F.Column) -> list[F.Column]:

@@ -5,7 +5,7 @@ A *mark* records that a folder was built with a takedown or purged of it. A take
 
 from collections.abc import Sequence
 
-from oag.etl.corrections.lines import Correction, removals_of
+from oag.etl.corrections.lines import Correction, covering_lines, removals_of, sides_of
 from oag.etl.corrections.stored import load_corrections
 from oag.graph.lake.layout import MANIFEST, Json, read_manifest
 from oag.graph.lake.locations import Location
@@ -48,11 +48,9 @@ def invalidate_if_restored(folder: Location, corrections: Sequence[Correction]) 
     That is so if a purged takedown is no longer in force, or if a new `different` line narrows it.
     """
     purged, removals = _read_purge_record(folder).get("takedowns", {}), removals_of(corrections)
-    distinguished = [
-        (line.kind, side) for line in corrections if line.new and line.action == "different" for side in line.sides
-    ]
-    is_narrowed = any(str(line) in purged and line.covers(*subject) for line in removals for subject in distinguished)
-    if is_narrowed or purged.keys() - set(map(str, removals)):
+    distinguished = sides_of(line for line in corrections if line.new and line.action == "different")
+    narrowed = covering_lines(distinguished, (line for line in removals if str(line) in purged))
+    if narrowed or purged.keys() - set(map(str, removals)):
         (folder / MANIFEST).unlink()
 
 

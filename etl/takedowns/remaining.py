@@ -8,16 +8,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
 from oag.etl.corrections.lines import Correction
 from oag.etl.records import RECORDS, Records
 from oag.etl.takedowns.matcher import Matcher
 from oag.etl.takedowns.records import COMPARED_COLUMNS
 from oag.etl.takedowns.search import find_subjects
-from oag.graph.flows.files import Stored, as_flow, as_frame, scan, write
 from oag.graph.lake.locations import Location, remove_tree
-from oag.graph.spark.files import read_parquet, read_table
+from oag.graph.spark.files import FOR_SCANS, read_parquet, read_table, write_parquet, write_table
+from oag.graph.spark.kernels import map_batches
 
 TOUCHED, REWRITTEN = "takedowns/touched", "takedowns/rewritten"
 
@@ -43,8 +42,8 @@ class _RemainingRecords:
 
 
 def write_remaining(
-    parsed: Stored, takedowns: Sequence[Correction], folder: Location, scratch: Location
-) -> tuple[list[Correction], Stored | None]:
+    parsed: Records, takedowns: Sequence[Correction], folder: Location, scratch: Location
+) -> tuple[list[Correction], DataFrame | None]:
     """Find what the takedowns remove, and write to `folder` the keys of the affected records and what is left of them.
 
     Return the takedowns with what the search added to their fingerprints, and their `MATCHES`.
@@ -53,11 +52,12 @@ def write_remaining(
     if not takedowns:
         return [], None
     takedowns, matches = find_subjects(parsed.select(*COMPARED_COLUMNS), takedowns, scratch)
-    removed = as_frame(matches).where("is_removed")
-    keys = as_frame(parsed).join(removed, ["source", "source_id"], "left_semi").select("record")
-    touched = as_flow(keys.withColumn("touched", F.lit(True)), folder / TOUCHED)
-    originals = parsed.broadcast_join(touched, "record").drop("touched")
-    write(originals.map(Matcher(takedowns).remove_subjects, RECORDS.arrow), RECORDS, folder / REWRITTEN)
+    keys = parsed.select("record", "source", "source_id")
+    keys = keys.join(matches.where("is_removed"), ["source", "source_id"], "left_semi")
+    touched = write_parquet(keys.select("record"), folder / TOUCHED)
+    originals = parsed.select(*RECORDS.names).join(touched, "record", "left_semi")
+    rewritten = map_batches(originals, Matcher(takedowns).remove_subjects, RECORDS.arrow)
+    write_table(rewritten, RECORDS, folder / REWRITTEN, FOR_SCANS)
     return takedowns, matches
 
 
@@ -66,15 +66,6 @@ def remaining_records(spark: SparkSession, parsed: Sequence[Location], folder: L
     return _RemainingRecords(spark, parsed, folder if (folder / REWRITTEN).is_dir() else None)
 
 
-def remaining_frame(spark: SparkSession, parsed: Sequence[Location], folder: Location) -> DataFrame:
-    """Return the same records as `remaining_records`, as a DataFrame."""
-    records = read_table(spark, RECORDS, *(dump / RECORDS.name for dump in parsed))
-    if not (folder / REWRITTEN).is_dir():
-        return records
-    untouched = records.join(as_frame(scan(spark, None, folder / TOUCHED)), "record", "left_anti")
-    return untouched.unionByName(read_table(spark, RECORDS, folder / REWRITTEN))
-
-
-def parsed_records(spark: SparkSession, parsed: Sequence[Location]) -> Stored:
+def parsed_records(spark: SparkSession, parsed: Sequence[Location]) -> Records:
     """Return all the records of the parsed dumps, including the subjects of takedowns."""
-    return scan(spark, RECORDS, *(dump / RECORDS.name for dump in parsed))
+    return _RemainingRecords(spark, parsed, None)

@@ -9,10 +9,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
 
 from oag.etl.corrections.fingerprint import Fingerprint, Trait, id_digests, quote_digest
-from oag.etl.corrections.lines import Correction, KindAndSide, Problem, Side, problem_at, raise_problems
-from oag.etl.corrections.lookup import Lookup
+from oag.etl.corrections.lines import Correction, KindAndSide, Problem, Side, covering_lines, problem_at, raise_problems
+from oag.etl.corrections.lookup import IdGroups, Lookup
 from oag.etl.kernels.hashing import stable_hash
 from oag.etl.link.institutions.items import stable_name
 from oag.etl.link.institutions.readings import readings_of_text
@@ -73,43 +74,53 @@ def resolve_in_snapshot(
 
     The results have the same keys as their lines. A line that names nothing in the snapshot has none.
     """
-    lookup, resolved = Lookup(snapshot), {}
+    lookup = Lookup(snapshot)
+    lookup.prefetch((line.kind, line.left) for line in lines.values())
+    named = {index: ids for index, line in lines.items() if (ids := lookup.ids(line.kind, line.left))}
     problems: list[Problem] = []
-    for index, line in lines.items():
-        if ids := lookup.ids(line.kind, line.left):
-            resolved[index] = replace(line, fingerprint=_initial_fingerprint(lookup, line, ids))
-        if line.new and line.kind == "author" and len(ids) > MAX_AUTHORS_PER_ID:
+    for index, ids in named.items():
+        if (line := lines[index]).new and line.kind == "author" and len(ids) > MAX_AUTHORS_PER_ID:
             advice = "name the person by an author_id, or by a mention such as source:source_id#position"
             problems.append(problem_at(line, f"{line.left} is the id of {len(ids):,} different authors: {advice}"))
     raise_problems(problems)
+    fingerprints: dict[int, Fingerprint] = {}
+    for kind in {lines[index].kind for index in named}:
+        fingerprints |= _entity_fingerprints(lookup, kind, lines, {i: named[i] for i in named if lines[i].kind == kind})
+    resolved = {index: replace(lines[index], fingerprint=fingerprints[index]) for index in named}
     searched = {index: line for index, line in resolved.items() if line.kind in RECORD_LINKED_KINDS}
-    namesakes = defaultdict[int, dict[int, str]](dict)
+    namesakes = defaultdict[int, list[str]](list)
     if searched:
         records, extended = published_records(spark, snapshot, scratch / "records"), list(searched.values())
         for _ in range(2):  # The first pass learns the titles and names, and the second finds their look-alikes.
             extended, matches = search_once(records, extended, scratch / "matches", SNAPSHOT_RULES)
         resolved |= dict(zip(searched, extended, strict=True))
-        lookalikes = matches.sql("""
-            SELECT takedown, id, min(source || ':' || source_id || '#' || position) AS mention FROM piece
-            WHERE position NOTNULL AND NOT is_removed GROUP BY ALL
-        """)
-        for row in lookalikes.collect().to_pylist():
-            namesakes[list(searched)[row["takedown"]]][row["id"]] = row["mention"]
-    return {i: Resolution(line.facts, sorted(namesakes[i].values())) for i, line in resolved.items()}
+        lookalikes = matches.where("position IS NOT NULL AND NOT is_removed").groupBy("takedown", "id")
+        first_mentions = lookalikes.agg(F.expr("min(source || ':' || source_id || '#' || string(position))"))
+        indexes = list(searched)
+        for takedown, _, mention in first_mentions.collect():
+            namesakes[indexes[takedown]].append(mention)
+    return {i: Resolution(line.facts, sorted(namesakes[i])) for i, line in resolved.items()}
 
 
-def _initial_fingerprint(lookup: Lookup, line: Correction, ids: list[int]) -> Fingerprint:
-    """Start a takedown's fingerprint with the entity's graph ids and source ids, and a venue's or institution's names.
+def _entity_fingerprints(
+    lookup: Lookup, kind: str, lines: Mapping[int, Correction], named: IdGroups
+) -> dict[int, Fingerprint]:
+    """Start takedowns' fingerprints with their graph ids and source ids, and a venue's or institution's names.
 
-    `ids` are the graph ids that the line names. For a paper, its other versions and its errata are added.
+    `named` has the graph ids that each line of this kind names. For a paper, its other versions and errata are added.
     """
-    ids = lookup.versions(ids) if line.kind == "paper" else ids
-    sides = lookup.source_ids(line.kind, ids)
-    sides += lookup.names(line.kind, ids) if line.kind in NAME_LINKED_KINDS else []
-    digests = {stable_hash(Trait.FLAG, "orcid") for side in sides if side.source == "orcid"}
-    if line.kind == "author":
-        digests |= {stable_hash(Trait.SHARED_ID, side) for side in lookup.shared_source_ids(line.kind, ids)}
-    return exact_fingerprint(line, line.left, *sides) | Fingerprint(frozenset(digests), frozenset(ids))
+    groups = lookup.versions(named) if kind == "paper" else named
+    own_ids, shared_ids = lookup.source_ids(kind, groups)
+    names = lookup.names(kind, groups) if kind in NAME_LINKED_KINDS else {}
+    fingerprints = {}
+    for index, ids in groups.items():
+        sides = [*own_ids[index], *names.get(index, ())]
+        digests = {stable_hash(Trait.FLAG, "orcid") for side in sides if side.source == "orcid"}
+        if kind == "author":
+            digests |= {stable_hash(Trait.SHARED_ID, side) for side in shared_ids[index]}
+        exact = exact_fingerprint(lines[index], lines[index].left, *sides)
+        fingerprints[index] = exact | Fingerprint(frozenset(digests), frozenset(ids))
+    return fingerprints
 
 
 @dataclass
@@ -150,8 +161,9 @@ class Resolver:
 
         for parent in self.snapshots[:1]:
             results |= search(parent, {index: line for index, line in unresolved() if line.new})
+        covering = covering_lines(((line.kind, line.left) for _, line in unresolved()), earlier)
         for index, line in list(unresolved()):
-            if fingerprint := next((old.fingerprint for old in earlier if old.covers(line.kind, line.left)), None):
+            if fingerprint := next((old.fingerprint for old in covering.get((line.kind, line.left), ())), None):
                 results[index] = Resolution(fingerprint)
         if unpublished := {index: line for index, line in unresolved() if (line.kind, line.left) in self.in_dumps}:
             for index, result in search(self._trial_snapshot, unpublished).items():

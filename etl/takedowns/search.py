@@ -7,23 +7,25 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pyspark.sql import Window
+from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from oag.etl.corrections.fingerprint import Fingerprint
 from oag.etl.corrections.lines import Correction
 from oag.etl.takedowns.matcher import MATCHES, RULES, Matcher, Rule
 from oag.etl.takedowns.records import Row
-from oag.graph.flows.files import Stored, as_frame, checkpoint
-from oag.graph.flows.flow import Flow
 from oag.graph.lake.locations import Location
 from oag.graph.schema.entities import RECORD_LINKED_KINDS
+from oag.graph.spark.files import checkpoint
+from oag.graph.spark.kernels import map_batches
 
 MAX_LOOKALIKES = 2_000
 """A takedown records this many look-alikes, which is enough to show which ids lump namesakes together."""
 
 
-def find_subjects(records: Flow, lines: Sequence[Correction], scratch: Location) -> tuple[list[Correction], Stored]:
+def find_subjects(
+    records: DataFrame, lines: Sequence[Correction], scratch: Location
+) -> tuple[list[Correction], DataFrame]:
     """Search the records for what the takedowns remove, repeating while matches reveal new ids, titles or names.
 
     Return the lines with those facts added to their fingerprints, and the last pass's rows of `MATCHES`.
@@ -39,14 +41,17 @@ def find_subjects(records: Flow, lines: Sequence[Correction], scratch: Location)
 
 
 def search_once(
-    records: Flow, lines: Sequence[Correction], scratch: Location, rules: dict[tuple[str, str], Rule] = RULES
-) -> tuple[list[Correction], Stored]:
-    """Search the records once for what the takedowns remove. Return the lines with any new facts, and the `MATCHES`."""
-    matches = checkpoint(records.map(Matcher(lines, rules).matches, MATCHES), scratch)
+    records: DataFrame, lines: Sequence[Correction], scratch: Location, rules: dict[tuple[str, str], Rule] = RULES
+) -> tuple[list[Correction], DataFrame]:
+    """Search the records once for what the takedowns remove. Return the lines with any new facts, and the `MATCHES`.
+
+    The matches are stored in `scratch`, where they replace those of an earlier search.
+    """
+    matches = checkpoint(map_batches(records, Matcher(lines, rules).matches, MATCHES), scratch)
     rows = defaultdict[int, list[Row]](list)
-    indexes = [index for index, line in enumerate(lines) if line.kind in RECORD_LINKED_KINDS]
-    for row in _collect_matches(matches, indexes):
-        rows[row["takedown"]].append(row)
+    if any(line.kind in RECORD_LINKED_KINDS for line in lines):
+        for row in _collect_matches(matches):
+            rows[row["takedown"]].append(row)
     return [with_fingerprint(line, fingerprint_from(line.kind, rows[i])) for i, line in enumerate(lines)], matches
 
 
@@ -68,11 +73,12 @@ def with_fingerprint(line: Correction, added: Fingerprint) -> Correction:
     return replace(line, fingerprint=line.facts | added)
 
 
-def _collect_matches(matches: Stored, indexes: list[int]) -> list[Row]:
-    """Collect these takedowns' removals and exemptions, and a deterministic sample of their look-alikes."""
-    if not matches.rows or not indexes:
-        return []
+def _collect_matches(matches: DataFrame) -> list[Row]:
+    """Collect the removals and exemptions of papers and people, and a deterministic sample of their look-alikes."""
     groups = Window.partitionBy("takedown", "is_removed", F.isnull("position"))
     order = groups.orderBy(F.xxhash64("source", "source_id", "position"))
-    ranked = as_frame(matches).where(F.col("takedown").isin(indexes)).withColumn("rank", F.row_number().over(order))
-    return list(ranked.where(f"is_removed OR is_exempt OR rank <= {MAX_LOOKALIKES}").toArrow().to_pylist())
+    ranked = matches.where(F.col("kind").isin(*RECORD_LINKED_KINDS)).withColumn("rank", F.row_number().over(order))
+    sample = ranked.where(f"is_removed OR is_exempt OR rank <= {MAX_LOOKALIKES}")
+    # Most look-alikes add nothing after the first pass.
+    useful = sample.where("is_removed OR size(new_digests) > 0").drop("kind", "position", "label", "id", "rank")
+    return list(useful.toArrow().to_pylist())

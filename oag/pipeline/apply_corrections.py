@@ -14,14 +14,21 @@ from pyspark.sql import SparkSession
 from oag.etl.corrections.lines import (
     Correction,
     KindAndSide,
-    is_covered,
+    covering_lines,
     problem_at,
     raise_problems,
     removals_of,
+    sides_of,
     takedowns_of,
 )
-from oag.etl.corrections.lookup import Lookup
-from oag.etl.corrections.pairs import applicable_pairs, expand_to_members, implied_removals, with_exemptions
+from oag.etl.corrections.lookup import Lookup, prefetch_until_found
+from oag.etl.corrections.pairs import (
+    applicable_pairs,
+    expand_to_members,
+    implied_removals,
+    pairs_by_takedown,
+    with_exemptions,
+)
 from oag.etl.corrections.pins import pin_name, resolve_mentions
 from oag.etl.corrections.presence import sides_in_records
 from oag.etl.corrections.stored import anonymise, save_corrections
@@ -76,14 +83,14 @@ def apply_corrections(
 
     # Stop if a new line names something that does not exist.
     unchecked = [line for line in resolved.corrections if line.since is None or _is_unresolved(line)]
-    in_dumps = sides_in_records(records, {(line.kind, side) for line in unchecked for side in line.sides})
+    in_dumps = sides_in_records(records, set(sides_of(unchecked)))
     _refuse_unknown_sides(corrections, in_dumps, build)
 
     # Take the subjects out of the records, and report the takedowns that are new or found something new.
     takedowns, namesakes = _resolve_takedowns(build, old_takedowns, pairs, in_dumps)
     takedowns, matches = write_remaining(records, takedowns, folder, build.scratch / "matches")
     changed = {index: line for index, line in enumerate(takedowns) if _has_changed(old_takedowns[index], line)}
-    if matches and changed:
+    if matches is not None and changed:
         info("\n".join(describe_removals(changed, matches, namesakes, show_names)))
 
     # Store the lines as they were given, with their new fingerprints, and the resolved mentions ("pins"),
@@ -95,8 +102,8 @@ def apply_corrections(
     pins = {name: member for name, member in resolved.pins.items() if name in safe_keys}
     write_manifest(folder / build.snapshot.resolved_mentions_file.name, {"pins": pins})
     counts = {
-        "removed": removed_counts(build.parsed, takedowns, matches),
-        "taken_down": rows_taken_down(build.parent, removals_of(takedowns)) if build.parent else {},
+        "removed": removed_counts(build.parsed, matches),
+        "taken_down": rows_taken_down(build.spark, build.parent, removals_of(takedowns)) if build.parent else {},
     }
     return applicable_pairs(pairs, takedowns), counts
 
@@ -128,13 +135,14 @@ def _refuse_unknown_sides(corrections: Sequence[Correction], in_dumps: set[KindA
 
     Old corrections are not checked, because their records may have left the dumps.
     """
-    old_lines, lookups = [line for line in corrections if not line.new], list(map(Lookup, build.ancestors))
+    new_lines, lookups = [line for line in corrections if line.new], list(map(Lookup, build.ancestors))
+    absent = {(kind, side) for kind, side in sides_of(new_lines) if side.id is None} - in_dumps
+    absent = absent.difference(covering_lines(absent, (line for line in corrections if not line.new)))
+    prefetch_until_found(lookups, absent.intersection(sides_of(removals_of(new_lines))))
     problems = []
-    for line in (line for line in corrections if line.new):
+    for line in new_lines:
         for side in line.sides:
-            if side.id is not None or (line.kind, side) in in_dumps or (line.right and side.source in LINKER_SOURCES):
-                continue
-            if is_covered(line.kind, side, old_lines):
+            if (line.kind, side) not in absent or (line.right and side.source in LINKER_SOURCES):
                 continue
             if line.right:
                 problems.append(problem_at(line, f"no {line.kind} matches {side}"))
@@ -177,7 +185,8 @@ def _resolve_takedowns(
             namesakes.setdefault(index, result.namesakes)
             done.add((index, str(line)))
         pending = new_implied_removals()
-    return [with_exemptions(line, pairs) if line.action == "remove" else line for line in lines], namesakes
+    touched = pairs_by_takedown(lines, pairs)
+    return [with_exemptions(line, touched[line]) if line.action == "remove" else line for line in lines], namesakes
 
 
 def _trial_snapshot(build: BuildContext, pairs: Sequence[Correction], takedowns: Sequence[Correction]) -> Snapshot:

@@ -65,7 +65,8 @@ def _source_records(spark: "SparkSession", lake: Lake, snapshot: Snapshot, scrat
     """Return the snapshot's parsed source records, without those taken down. Return None if any are no longer kept."""
     from oag.etl.corrections.lines import takedowns_of
     from oag.etl.corrections.stored import load_corrections
-    from oag.etl.takedowns.remaining import parsed_records, remaining_frame, write_remaining
+    from oag.etl.records import RECORDS
+    from oag.etl.takedowns.remaining import parsed_records, remaining_records, write_remaining
     from oag.etl.takedowns.resolving import with_exact_fallback
 
     if not all(folders := parsed_dumps(lake, (snapshot.manifest or {})["ingest"])):
@@ -73,7 +74,7 @@ def _source_records(spark: "SparkSession", lake: Lake, snapshot: Snapshot, scrat
     parsed, takedowns = list(filter(None, folders)), takedowns_of(load_corrections(snapshot.path))
     takedowns = list(map(with_exact_fallback, takedowns))
     write_remaining(parsed_records(spark, parsed), takedowns, scratch, scratch / "matches")
-    return remaining_frame(spark, parsed, scratch)
+    return remaining_records(spark, parsed, scratch).select(*RECORDS.names)
 
 
 def build_and_score(run: Run, scratch: Location) -> Json:

@@ -36,7 +36,7 @@ def _obsolete_models(lake: Lake, takedowns: Sequence[Correction]) -> list[remain
     """Return the pipeline's models that may have been trained on taken-down data that the current model never saw."""
     if (current := current_model(lake)) is None:
         return []
-    trained_on = remains.takedowns_trained_on(lake, current, takedowns)
+    trained_on = set(remains.takedowns_trained_on(lake, current, takedowns))
     respected = [line for line in takedowns if line not in trained_on]
     return [model for model in remains.in_models(lake, respected) if is_stage_model(model.folder)]
 
@@ -57,7 +57,6 @@ def purge(lake: Lake, data: remains.Remains, settings: Settings) -> None:
         from oag.etl.purge.parsed import purge_parsed
 
         purge_parsed(_start_spark(lake, folder, settings), folder, _resolved_takedowns(lake), lake.scratch / "purge")
-        remove_tree(lake.scratch / "purge")
     elif snapshot.is_collected:  # Its tables are gone, but its corrections may name a person.
         save_corrections(folder, anonymise(load_corrections(folder), data.takedowns))
     else:

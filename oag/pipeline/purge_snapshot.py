@@ -40,8 +40,8 @@ def purge_snapshot(spark: SparkSession, lake: Lake, snapshot: Snapshot, takedown
         save_corrections(plan_folder, pending)
         write_manifest(plan_folder / PLAN_FILE, plan)
         _apply_plan(spark, lake, snapshot, pending, plan, scratch)
+    remove_tree(scratch)  # It quotes the subjects, so it is deleted before the purge counts as finished.
     remove_tree(plan_folder.parent)
-    remove_tree(scratch)
 
 
 def _with_fingerprints(
@@ -73,7 +73,7 @@ def _apply_plan(
         _remove_derived(lake, snapshot)
         manifest["check"] |= {"review": {}, "incomplete_institutions": {}}
         manifest["link"].get("shared_dois", {}).pop("examples", None)
-    purge_tables(spark, snapshot, takedowns, plan, scratch / "measures")
+    purge_tables(spark, snapshot, takedowns, plan, purge_plan_folder(snapshot) / "drafts", scratch / "metrics")
     manifest["merge"]["rows"] = rows = {name: count_rows(snapshot.table(name)) for name in plan["before"]}
     removed_rows = {name: count - rows[name] for name, count in plan["before"].items() if count > rows[name]}
     purge = {"at": now(), "held": plan["held"], "rows": removed_rows}
@@ -107,7 +107,7 @@ def _store_takedowns(snapshot: Snapshot, takedowns: Sequence[Correction]) -> Non
     """
     lines = list({str(line): line for line in (*load_corrections(snapshot.path), *takedowns)}.values())
     if stored := read_manifest(snapshot.resolved_mentions_file):
-        personal = masked_sides(lines, takedowns)
+        personal = {str(side) for _, side in masked_sides(lines, takedowns)}
         pins = {name: member for name, member in stored["pins"].items() if not any(side in name for side in personal)}
         write_manifest(snapshot.resolved_mentions_file, {"pins": pins})
     save_corrections(snapshot.path, lines)

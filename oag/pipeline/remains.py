@@ -5,6 +5,7 @@ A takedown's *subject* is the paper, person, venue or institution that it remove
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from oag.etl.corrections.lines import Correction, removals_of
 from oag.etl.corrections.stored import inherited_corrections, load_corrections, masked_sides
@@ -56,8 +57,8 @@ def in_snapshots(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remain
     """
     for snapshot in map(Snapshot, sorted_glob(lake.root / "snapshots", "*")):
         if snapshot.is_collected:
-            stored = load_corrections(snapshot.path)
-            pending = [line for line in takedowns if masked_sides(stored, [line])]
+            naming = set(chain(*masked_sides(load_corrections(snapshot.path), takedowns).values()))
+            pending = [line for line in takedowns if line in naming]
         elif purge_plan_folder(snapshot).is_dir():
             pending = list(takedowns)
         else:
@@ -98,7 +99,7 @@ def training_history(lake: Lake, snapshot: Snapshot, continued: Json | None) -> 
     `continued` is the manifest of the model from which its training starts, if any.
     """
     applied = removals_of(load_corrections(snapshot.path))
-    trained_on = takedowns_trained_on(lake, continued, applied) if continued else []
+    trained_on = set(takedowns_trained_on(lake, continued, applied) if continued else ())
     return {
         "snapshots_read": [*(snapshots_read(lake, continued) if continued else ()), snapshot.name],
         "takedowns": takedown_marks([line for line in applied if line not in trained_on]),
