@@ -24,11 +24,13 @@ class SparkSettings:
     else follows the data's size. It does not affect results."""
     single_task_edges: int = 10_000_000
     """Connected components and PageRank run in one task, which is faster, for a graph of up to this many edges."""
+    single_machine_mb: int = 20_000
+    """A snapshot whose tables are no larger is checked, compared, indexed and hashed without Spark. 0 forces Spark."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"|local(-cluster)?(\[.+\])?|yarn|(spark|k8s|sc)://.+", self.master):
             raise ValueError("master must be local[*], local[N], spark://HOST:PORT, sc://HOST:PORT, yarn or k8s://URL")
-        for name in ("partitions", "single_task_edges"):
+        for name in ("partitions", "single_task_edges", "single_machine_mb"):
             if getattr(self, name) < 0:
                 raise ValueError(f"{name} must not be negative")
         object.__setattr__(self, "memory", self.memory.replace(" ", "").lower().removesuffix("b"))

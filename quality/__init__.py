@@ -9,6 +9,8 @@
    `validation` runs the checks.
 4. `samples` finds rows that explain each failed gate, and `report` writes `report.html`.
 
+Every query goes through an `Engine`, which is DuckDB or, for a large snapshot, Spark.
+
 An operator can accept a failed gate with `oag accept`, but not a failed check of a table. A column's *fill* is the
 number of its rows that have a value. The *audit* is the link stage's estimate of its precision and recall on papers.
 """

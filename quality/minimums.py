@@ -7,10 +7,7 @@ first build would affect every later one.
 from collections.abc import Iterator, Mapping
 from math import ceil, floor
 
-from duckdb import DuckDBPyConnection
-
-from oag.graph.duckdb.connection import open_parquet, parquet_sql
-from oag.graph.lake.layout import Snapshot
+from oag.graph.duckdb.engine import Engine, portable_literal
 from oag.graph.lake.locations import Location
 from oag.graph.schema.entities import ENTITY_KINDS
 from oag.quality.builds import BuildSummary
@@ -25,33 +22,31 @@ MIN_TITLE_LENGTH = 30
 """A title identifies a paper only if it has this many letters and digits. Different papers share shorter titles."""
 MAX_OVERSIZED_SHARE = 0.01
 """The share of a source's records or mentions that may be in oversized clusters."""
-_COPIES = rf"""
-    WITH keyed AS (
-        SELECT source, source_id, md5_number(unnest([
-            IF(length(letters) >= {MIN_TITLE_LENGTH}, letters, NULL),
-            IF(len(names) > 1, array_to_string(list_sort(names), ';') || ';' || year || ';' || first_page, NULL)
-        ])) AS key
-        FROM (
-            SELECT source, source_id, year, first_page, [lower(author.name) FOR author IN authors] AS names,
-                regexp_replace(lower(title), '[^\pL\pN]+', '', 'g') AS letters
-            FROM records
-        )
-    ),
-    unique_in_source AS (
-        FROM keyed JOIN paper_sources USING (source, source_id) JOIN papers USING (paper_id)
-        SELECT source, source_id, key, family_id WHERE key IS NOT NULL
-        QUALIFY count(*) OVER (PARTITION BY key, source) = 1
-    ),
-    copies AS (
-        SELECT source, source_id, bool_or(is_linked) AS is_linked FROM (
-            SELECT *, count(*) OVER (PARTITION BY key, family_id) > 1 AS is_linked FROM unique_in_source
-            QUALIFY count(*) OVER (PARTITION BY key) > 1
-        ) GROUP BY ALL
+_COPY_KEYS = rf"""
+    SELECT source, source_id, (md5_number_lower(unnest([
+        IF(length(letters) >= {MIN_TITLE_LENGTH}, letters, NULL),
+        IF(len(names) > 1, array_to_string(list_sort(names), ';') || ';' || year || ';' || first_page, NULL)
+    ])) >> 1)::BIGINT AS key
+    FROM (
+        SELECT source, source_id, year, first_page, [lower(author.name) FOR author IN authors] AS names,
+            regexp_replace(lower(title), '[^\pL\pN]+', '', 'g') AS letters
+        FROM batch
     )
-    SELECT source, count(*), count(*) FILTER (is_linked), min(source_id, {SAMPLE_ROWS}) FILTER (NOT is_linked)
-    FROM copies GROUP BY 1 ORDER BY 1
 """
-"""For each source: its records that have a copy, how many are in the same family as the copy, and a few that are not.
+"""Two rows for each record, with a hash of its title, and a hash of its authors, year and first page."""
+_COPIES = """
+    WITH unique_in_source AS (
+        SELECT key, source, min(source_id) AS source_id, min(family_id) AS family_id
+        FROM copy_keys JOIN paper_sources USING (source, source_id) JOIN papers USING (paper_id)
+        WHERE key IS NOT NULL GROUP BY 1, 2 HAVING count(*) = 1
+    )
+    SELECT source, source_id, max(in_family) > 1 AS is_linked FROM (
+        SELECT source, source_id, count(*) OVER (PARTITION BY key, family_id) AS in_family,
+            count(*) OVER (PARTITION BY key) AS with_key
+        FROM unique_in_source
+    ) WHERE with_key > 1 GROUP BY 1, 2
+"""
+"""The records that have a copy, and whether each is in the same family as its copy.
 
 A *copy* is a record of another source with the same title, or with the same authors, year and first page, provided
 that no other record of either source has them.
@@ -83,48 +78,61 @@ def audit_minimums(old: BuildSummary | None, new: BuildSummary, settings: CheckS
 
 
 def source_minimums(
-    snapshot: Snapshot, sources: list[str], records: Mapping[str, Location], settings: CheckSettings, scratch: Location
+    engine: Engine, sources: list[str], records: Mapping[str, Location], settings: CheckSettings
 ) -> list[Gate]:
     """Return gates on missed duplicates and oversized clusters for the new `sources`. `records` covers all sources."""
     if not sources or not records:
         return []
-    with open_parquet(snapshot, scratch) as db:
-        columns = "source, source_id, title, year, first_page, authors"
-        union = " UNION ALL ".join(f"SELECT {columns} FROM {parquet_sql(folder)}" for folder in records.values())
-        db.execute(f"CREATE VIEW records AS {union}")
-        overlaps = _overlap_gates(db, sources, settings) if len(records) > 1 else ()
-        return [*overlaps, *_oversized_cluster_gates(db, sources)]
+    for source, folder in records.items():
+        engine.add_parquet(f"parsed_{source}", folder)
+    columns = "source, source_id, title, year, first_page, authors"
+    engine.add_view("records", " UNION ALL ".join(f"SELECT {columns} FROM parsed_{source}" for source in records))
+    overlaps = _overlap_gates(engine, sources, settings) if len(records) > 1 else ()
+    return [*overlaps, *_oversized_cluster_gates(engine, sources)]
 
 
-def _overlap_gates(db: DuckDBPyConnection, sources: list[str], settings: CheckSettings) -> Iterator[Gate]:
+def _overlap_gates(engine: Engine, sources: list[str], settings: CheckSettings) -> Iterator[Gate]:
     """Yield `overlap.SOURCE`, which requires records to be linked to their obvious copies."""
-    for source, copies, linked, unlinked_ids in db.execute(_COPIES).fetchall():
+    engine.add_computed("copy_keys", "SELECT * FROM records", _COPY_KEYS)
+    engine.add_view("copies", _COPIES)
+    counts = "SELECT source, count(*), count(*) FILTER (WHERE is_linked) FROM copies GROUP BY 1 ORDER BY 1"
+    for source, copies, linked in engine.fetch(counts):
         if source in sources and copies >= MIN_COPIES:
             minimum = ceil(settings.min_links * copies)
             claim = (
                 f"at least {minimum:,} of the {copies:,} {source} records that have an obvious copy in another source "
                 "are linked to it (check.min_links)"
             )
-            samples = [{"source": source, "not_linked": source_id} for source_id in unlinked_ids or ()]
+            unlinked = f"""
+                SELECT source, source_id AS not_linked FROM copies
+                WHERE source = {portable_literal(source)} AND NOT is_linked ORDER BY 2 LIMIT {SAMPLE_ROWS}
+            """
+            samples = engine.fetch_dicts(unlinked) if linked < minimum else []
             yield Gate(f"overlap.{source}", claim, linked, minimum, samples=samples)
 
 
-def _oversized_cluster_gates(db: DuckDBPyConnection, sources: list[str]) -> Iterator[Gate]:
+def _oversized_cluster_gates(engine: Engine, sources: list[str]) -> Iterator[Gate]:
     """Yield the gates `cluster.TABLE.SOURCE`, which detect over-merging in a new source.
 
     Each limits the records or mentions in papers or authors that have very many different titles or names. The size of
     a cluster alone shows nothing, because a source may be a list of one person's papers.
     """
+    listed = ", ".join(map(portable_literal, sources))
     for name, (rows, label) in _MEMBER_LABELS.items():
         kind = ENTITY_KINDS[name]
+        engine.add_computed(
+            "labels",
+            f"SELECT source, {kind.id_column}, {label} FROM {rows} WHERE source IN ({listed})",
+            f"SELECT source, {kind.id_column}, lower({label}) AS spelling FROM batch",
+        )
         query = f"""
-            SELECT source, sum(n), coalesce(sum(n) FILTER (spellings > {kind.max_cluster_size}), 0) FROM (
-                SELECT source, {kind.id_column}, count(*) AS n, count(DISTINCT lower({label})) AS spellings
-                FROM {rows} WHERE list_contains(?, source) GROUP BY ALL
+            SELECT source, sum(n), coalesce(sum(n) FILTER (WHERE spellings > {kind.max_cluster_size}), 0) FROM (
+                SELECT source, {kind.id_column}, count(*) AS n, count(DISTINCT spelling) AS spellings
+                FROM labels GROUP BY 1, 2
             ) GROUP BY 1 ORDER BY 1
         """
         clusters = f"{kind.table.name} with over {kind.max_cluster_size} different {kind.label_column}s"
-        for source, total, in_oversized in db.execute(query, [sources]).fetchall():
+        for source, total, in_oversized in engine.fetch(query):
             maximum = floor(MAX_OVERSIZED_SHARE * total)
             claim = f"at most {maximum:,} {source} {kind.members} are in {clusters}"
             yield Gate(f"cluster.{kind.table.name}.{source}", claim, in_oversized, maximum=maximum)

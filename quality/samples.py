@@ -3,12 +3,10 @@
 A row that is gone may have been taken down, so the queries show only its ids.
 """
 
-from oag.graph.duckdb.connection import fetch_dicts, open_parquet, sql_literal
-from oag.graph.lake.layout import Json, Snapshot
-from oag.graph.lake.locations import Location
+from oag.graph.duckdb.engine import Engine, portable_literal
+from oag.graph.lake.layout import Json
 from oag.graph.schema.entities import ENTITY_KINDS
 from oag.graph.schema.tables import TABLES
-from oag.quality.comparison import add_parent_views
 
 SAMPLE_ROWS = 3
 SAMPLE_WIDTH = 120
@@ -21,7 +19,7 @@ QUERIES = {
     """,
     "loss.citations": """
         SELECT citing_id, cited_id AS no_longer_cited FROM old_citations ANTI JOIN citations USING (citing_id, cited_id)
-        WHERE citing_id IN (SELECT paper_id FROM old_paper_sources WHERE {of_source}) ORDER BY ALL
+        SEMI JOIN (SELECT paper_id FROM old_paper_sources WHERE {of_source}) ON paper_id = citing_id ORDER BY ALL
     """,
     "loss.mentions": """
         SELECT source, source_id, position AS gone
@@ -44,8 +42,10 @@ QUERIES = {
     "links": """
         SELECT source, source_id, old.paper_id AS was, new.paper_id AS now
         FROM old_paper_sources old JOIN paper_sources new USING (source, source_id)
-        WHERE {of_source} AND old.paper_id IN (SELECT paper_id FROM old_paper_sources WHERE NOT {of_source})
-            AND new.paper_id NOT IN (SELECT paper_id FROM paper_sources WHERE NOT {of_source}) ORDER BY ALL
+        SEMI JOIN (SELECT paper_id AS was_shared FROM old_paper_sources WHERE NOT {of_source})
+            ON was_shared = old.paper_id
+        ANTI JOIN (SELECT paper_id AS is_shared FROM paper_sources WHERE NOT {of_source}) ON is_shared = new.paper_id
+        WHERE {of_source} ORDER BY ALL
     """,
     "ids": "SELECT old_id, new_id, reason FROM redirects JOIN old_{subject} ON old_id = {kind.id_column} ORDER BY ALL",
     "ids.records": """
@@ -62,11 +62,11 @@ QUERIES = {
 """A gate is named `GROUP[.SUBJECT][.SOURCE]`, as in `fill.year.mag`. Its query is under `GROUP.SUBJECT` or `GROUP`.
 
 In a query, `of_source` is the condition that a row is of the gate's source. If `subject` is the name of an entity
-table, `kind` is its `EntityKind`.
+table, `kind` is its `EntityKind`. Each query ends with its ORDER BY clause.
 """
 
 
-def gate_samples(gate: str, parent: Snapshot | None, snapshot: Snapshot, scratch: Location) -> list[Json]:
+def gate_samples(engine: Engine, gate: str) -> list[Json]:
     """Return a few of the rows that made a gate fail, or none if no query can show them."""
     group, *parts = gate.split(".")
     source = parts.pop() if group == "links" or len(parts) == 2 else None
@@ -75,10 +75,7 @@ def gate_samples(gate: str, parent: Snapshot | None, snapshot: Snapshot, scratch
     subject = "venue_id" if subject == "venue" else subject  # A record has a `venue`, and a paper a `venue_id`.
     if query is None or (group == "fill" and subject not in TABLES["papers"].names):
         return []
-    with open_parquet(snapshot, scratch) as db:
-        if parent:
-            add_parent_views(db, parent)
-        of_source = f"source = {sql_literal(source)}" if source else "true"
-        query = query.format(of_source=of_source, subject=subject, kind=_KIND_OF_TABLE.get(subject))
-        rows = fetch_dicts(db.execute(f"{query} LIMIT {SAMPLE_ROWS}"))
-        return [{name: str(cell)[:SAMPLE_WIDTH] for name, cell in row.items() if cell is not None} for row in rows]
+    of_source = f"source = {portable_literal(source)}" if source else "true"
+    query = query.format(of_source=of_source, subject=subject, kind=_KIND_OF_TABLE.get(subject))
+    rows = engine.fetch_dicts(f"{query} NULLS LAST LIMIT {SAMPLE_ROWS}")
+    return [{name: str(cell)[:SAMPLE_WIDTH] for name, cell in row.items() if cell is not None} for row in rows]

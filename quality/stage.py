@@ -2,16 +2,16 @@
 
 import time
 from collections.abc import Mapping
-
-import duckdb
+from typing import TYPE_CHECKING
 
 from oag.errors import GateRefusal, one_line
 from oag.graph.duckdb.changes import source_changes, table_changes
+from oag.graph.duckdb.dispatch import open_engine
+from oag.graph.duckdb.engine import Engine
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
-from oag.graph.lake.transfers import local_scratch
 from oag.quality.builds import BuildSummary, Change
-from oag.quality.comparison import compare
+from oag.quality.comparison import add_parent_views, compare
 from oag.quality.gates import comparison_gates
 from oag.quality.levels import Gate, retained_shares
 from oag.quality.minimums import audit_minimums, source_minimums
@@ -23,8 +23,14 @@ from oag.quality.settings import CheckSettings
 from oag.quality.suites import CHECKED_TABLES, Check, gate_check, record_count_check, table_checks
 from oag.quality.validation import validate
 
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
 MAX_FAILURES_SHOWN = 5
-READ_ERRORS = (duckdb.BinderException, duckdb.CatalogException, duckdb.InvalidInputException)
+
+
+class _MissingTable(Exception):
+    """A table of the snapshot has no files."""
 
 
 def check_snapshot(
@@ -35,30 +41,34 @@ def check_snapshot(
     scratch: Location,
     records: Mapping[str, Location] | None = None,
     accepted: Json | None = None,
+    spark: "SparkSession | None" = None,
 ) -> Json:
     """Check a snapshot and return the stage's result, or raise `GateRefusal`.
 
     `stages` has the results of the ingest, link and merge stages. `records` has each source's parsed records.
-    `accepted` has the gates whose failure an operator has accepted, each with who accepted it, when and why.
+    `accepted` has the gates whose failure an operator has accepted, each with who accepted it, when and why. With a
+    session, Spark runs the queries and the checks.
     """
     started, records, accepted = time.monotonic(), records or {}, accepted or {}
     gates: list[Gate] = []
-    try:
-        statistics = _measure(snapshot, parent, records, scratch)
-    except READ_ERRORS as error:
-        statistics = {"profile": None, "changes": None, "review": {}}
-        results: list[Json] = [{"table": "snapshot", "claim": "can be read", "passed": False, "found": one_line(error)}]
-    else:
-        # A registry such as ROR is a source without papers.
-        paper_records = {name: folder for name, folder in records.items() if name in statistics["profile"]["sources"]}
-        gates = find_gates(snapshot, parent, stages, statistics, paper_records, settings, scratch)
-        results = validate(snapshot, _all_checks(stages, gates, settings), local_scratch(scratch), gates)
-    samples = {gate.name: list(gate.samples) for gate in gates}
-    for result in results:
-        if not result["passed"] and (name := result.get("gate")):
-            result["samples"] = samples[name] or gate_samples(name, parent, snapshot, scratch)
-            if name in accepted:
-                result["accepted"] = accepted[name] | {"claim": result["claim"], "found": result["found"]}
+    with open_engine(snapshot.path, scratch, spark) as engine:
+        unreadable: tuple[type[Exception], ...] = (_MissingTable, *engine.read_errors)
+        try:
+            statistics = measure(engine, snapshot, parent, records)
+        except unreadable as error:
+            statistics, found = {"profile": None, "changes": None, "review": {}}, one_line(error)
+            results: list[Json] = [{"table": "snapshot", "claim": "can be read", "passed": False, "found": found}]
+        else:
+            # A registry such as ROR is a source without papers.
+            papers = {name: folder for name, folder in records.items() if name in statistics["profile"]["sources"]}
+            gates = find_gates(engine, parent, stages, statistics, papers, settings)
+            results = validate(engine, _all_checks(stages, gates, settings), gates)
+        samples = {gate.name: list(gate.samples) for gate in gates}
+        for result in results:
+            if not result["passed"] and (name := result.get("gate")):
+                result["samples"] = samples[name] or gate_samples(engine, name)
+                if name in accepted:
+                    result["accepted"] = accepted[name] | {"claim": result["claim"], "found": result["found"]}
     for gate, acceptance in stages["ingest"].get("accepted", {}).items():  # Dumps that are incomplete on purpose.
         results.append({"table": "dumps", "gate": gate, "passed": False, "accepted": acceptance, **acceptance})
     failures = [result for result in results if not result["passed"] and "accepted" not in result]
@@ -70,39 +80,42 @@ def check_snapshot(
     return {"expectations": len(results), "accepted": waived, "retained": retained_shares(gates, waived), **statistics}
 
 
-def _measure(snapshot: Snapshot, parent: Snapshot | None, records: Mapping[str, Location], scratch: Location) -> Json:
-    """Compute the statistics and lists that the manifest stores and the report shows."""
+def measure(engine: Engine, snapshot: Snapshot, parent: Snapshot | None, records: Mapping[str, Location]) -> Json:
+    """Add the views of both snapshots, and compute the statistics and lists for the manifest and the report."""
     if missing := [name for name in CHECKED_TABLES if not any(snapshot.table(name).glob("*.parquet"))]:
-        raise duckdb.CatalogException(f"the table {missing[0]} has no files")
-    changes = parent and {
-        "tables": table_changes(parent, snapshot, scratch),
-        "sources": source_changes(parent, snapshot, scratch),
-    }
-    profile = profile_snapshot(snapshot, records, scratch)
-    review, incomplete = review_lists(snapshot, scratch), incomplete_institutions(snapshot, scratch)
+        raise _MissingTable(f"the table {missing[0]} has no files")
+    engine.add_snapshot(snapshot)
+    changes = None
+    if parent:
+        add_parent_views(engine, parent)
+        changes = {
+            "tables": table_changes(engine, parent, snapshot),
+            "sources": source_changes(engine, parent, snapshot),
+        }
+    profile = profile_snapshot(engine, records)
+    review, incomplete = review_lists(engine, snapshot), incomplete_institutions(engine)
     return {"profile": profile, "changes": changes, "review": review, "incomplete_institutions": incomplete}
 
 
 def find_gates(
-    snapshot: Snapshot,
+    engine: Engine,
     parent: Snapshot | None,
     stages: Json,
     statistics: Json,
     records: Mapping[str, Location],
     settings: CheckSettings,
-    scratch: Location,
 ) -> list[Gate]:
-    """Return the gates that apply to a snapshot, each with its value and bounds."""
+    """Return the gates that apply to a snapshot, each with its value and bounds. `engine` has views of both."""
     old, new = None, BuildSummary(statistics["profile"], stages["ingest"], stages["link"], stages["merge"])
     gates: list[Gate] = []
     if parent and (manifest := parent.manifest):
         profile, retained = manifest["check"]["profile"], manifest["check"].get("retained", {})
         old = BuildSummary(profile, manifest["ingest"], manifest["link"], manifest["merge"], retained)
-        change = Change(old, new, statistics["changes"]["sources"], compare(parent, snapshot, records, scratch))
+        change = Change(old, new, statistics["changes"]["sources"], compare(engine, records))
         gates += comparison_gates(change, settings)
     new_sources = sorted(new.sources.keys() - (old.sources if old else {}).keys())
     gates += audit_minimums(old, new, settings)
-    return gates + source_minimums(snapshot, new_sources, records, settings, scratch)
+    return gates + source_minimums(engine, new_sources, records, settings)
 
 
 def _all_checks(stages: Json, gates: list[Gate], settings: CheckSettings) -> list[Check]:

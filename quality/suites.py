@@ -1,12 +1,13 @@
 """The Great Expectations checks of a snapshot, generated from the table declarations and from the gates."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import great_expectations.expectations as gxe
 import pyarrow as pa
 
-from oag.graph.duckdb.connection import sql_literal
+from oag.graph.duckdb.engine import Engine, portable_literal
 from oag.graph.schema.declaration import Column, Table
 from oag.graph.schema.entities import ENTITY_KINDS
 from oag.graph.schema.metrics import METRIC_TABLES
@@ -18,22 +19,26 @@ CHECKED_TABLES = TABLES | METRIC_TABLES
 GATE_VALUES = "gate_values"
 """The name of a temporary table that has one row, with a column for the value of each gate."""
 _LIVE_IDS = " UNION ALL ".join(
-    [f"SELECT {kind.id_column} FROM {kind.table.name}" for kind in ENTITY_KINDS.values()]
+    [f"SELECT {kind.id_column} AS live_id FROM {kind.table.name}" for kind in ENTITY_KINDS.values()]
     + ["SELECT family_id FROM papers"]
 )
 ROW_RULES = {
     "papers": {
-        "every paper has a source record": "paper_id NOT IN (SELECT paper_id FROM paper_sources)",
-        "a family is in one split": "family_id IN (SELECT family_id FROM papers GROUP BY 1 "
-        "HAVING min(split) != max(split))",
+        "every paper has a source record": "ANTI JOIN paper_sources s ON s.paper_id = t.paper_id "
+        "WHERE t.paper_id IS NOT NULL",
+        "a family is in one split": "SEMI JOIN (SELECT family_id AS mixed_id FROM papers GROUP BY 1 "
+        "HAVING min(split) != max(split)) ON mixed_id = family_id",
     },
-    "citations": {"no paper cites itself": "citing_id = cited_id"},
+    "citations": {"no paper cites itself": "WHERE citing_id = cited_id"},
     "redirects": {
-        "new_id is live": f"new_id IS NOT NULL AND new_id NOT IN ({_LIVE_IDS})",
-        "old_id is not live": f"old_id IN ({_LIVE_IDS})",
+        "new_id is live": f"ANTI JOIN ({_LIVE_IDS}) ON live_id = new_id WHERE new_id IS NOT NULL",
+        "old_id is not live": f"SEMI JOIN ({_LIVE_IDS}) ON live_id = old_id",
     },
 }
-"""Rules that a column's declaration cannot express. Each claim maps to the SQL condition of a row that breaks it."""
+"""Rules that a column's declaration cannot express.
+
+Each claim maps to the clauses, in portable SQL, that keep only those rows of the table `t` that break it.
+"""
 
 
 @dataclass(frozen=True)
@@ -47,12 +52,14 @@ class Check:
     gate: str | None = None
     """The name by which `oag accept` can accept a failure. The failure of a table check cannot be accepted."""
 
-    def expectation_with_rows(self) -> gxe.Expectation:
-        """Return the expectation in a form that fetches whole failing rows, which is slower for a check in SQL."""
+    def expectation_for(self, engine: Engine, with_rows: bool = False) -> gxe.Expectation:
+        """Return the expectation as the engine runs it. Fetching whole failing rows is slower for a check in SQL."""
         if not isinstance(self.expectation, gxe.UnexpectedRowsExpectation):
             return self.expectation
-        query = str(self.expectation.unexpected_rows_query).replace("SELECT 1", "SELECT *", 1)
-        return gxe.UnexpectedRowsExpectation(unexpected_rows_query=query)
+        query = str(self.expectation.unexpected_rows_query)
+        if with_rows:
+            query = f"{query.replace('SELECT 1', 'SELECT *', 1)} ORDER BY ALL NULLS LAST"
+        return gxe.UnexpectedRowsExpectation(unexpected_rows_query=engine.translate(query))
 
 
 def table_checks(table: Table, settings: CheckSettings) -> Iterator[Check]:
@@ -68,8 +75,8 @@ def table_checks(table: Table, settings: CheckSettings) -> Iterator[Check]:
         yield Check(name, f"({', '.join(table.key)}) is unique", is_unique)
     for column in table.columns:
         yield from _column_checks(name, column, settings)
-    for claim, condition in ROW_RULES.get(name, {}).items():
-        yield _sql_check(name, claim, condition)
+    for claim, clauses in ROW_RULES.get(name, {}).items():
+        yield _sql_check(name, claim, clauses)
 
 
 def _column_checks(table: str, column: Column, settings: CheckSettings) -> Iterator[Check]:
@@ -86,20 +93,21 @@ def _column_checks(table: str, column: Column, settings: CheckSettings) -> Itera
         is_known = gxe.ExpectColumnValuesToBeInSet(column=name, value_set=list(column.values))
         yield Check(table, f"{name} is a known value", is_known)
     if column.pattern:
-        yield _sql_check(table, f"{name} is well formed", f"NOT regexp_matches({name}, {sql_literal(column.pattern)})")
+        pattern = re.sub(r"\$$", r"\\z", column.pattern)  # In Java, `$` would allow a final line break.
+        is_malformed = f"WHERE NOT regexp_matches({name}, {portable_literal(pattern)})"
+        yield _sql_check(table, f"{name} is well formed", is_malformed)
     if column.references:
-        targets = f"(SELECT {CHECKED_TABLES[column.references].key[0]} FROM {column.references})"
-        claim = f"{name} is in {column.references}"
-        if pa.types.is_list(column.type):
-            yield _sql_check(table, claim, f"element NOT IN {targets}", f", unnest({name}) AS elements(element)")
-        else:
-            yield _sql_check(table, claim, f"{name} IS NOT NULL AND {name} NOT IN {targets}")
+        targets = f"(SELECT {CHECKED_TABLES[column.references].key[0]} AS target_id FROM {column.references})"
+        is_list = pa.types.is_list(column.type)
+        value, columns = ("element", f"*, unnest({name}) AS element") if is_list else (name, "*")
+        is_dangling = f"ANTI JOIN {targets} ON target_id = {value} WHERE {value} IS NOT NULL"
+        yield _sql_check(table, f"{name} is in {column.references}", is_dangling, columns)
 
 
-def _sql_check(table: str, claim: str, condition: str, join: str = "") -> Check:
-    """Return a check that fails if any row meets the SQL `condition`."""
-    escaped = condition.replace("{", "{{").replace("}", "}}")  # Great Expectations fills in `{batch}` with str.format.
-    query = f"SELECT 1 FROM {{batch}}{join} WHERE {escaped}"
+def _sql_check(table: str, claim: str, clauses: str, columns: str = "*") -> Check:
+    """Return a check that fails if the SQL `clauses` keep any row of `t`, which has these `columns` of the table."""
+    escaped = clauses.replace("{", "{{").replace("}", "}}")  # Great Expectations fills in `{batch}` with str.format.
+    query = f"SELECT 1 FROM (SELECT {columns} FROM {{batch}}) t {escaped}"
     return Check(table, claim, gxe.UnexpectedRowsExpectation(unexpected_rows_query=query))
 
 

@@ -1,29 +1,36 @@
-"""Run checks with Great Expectations, on DuckDB views of a snapshot's Parquet files."""
+"""Run checks with Great Expectations, on DuckDB views or Spark DataFrames of a snapshot's Parquet files."""
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any, cast
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
 
 import great_expectations as gx
+import pyarrow as pa
 from duckdb_engine import ConnectionWrapper, CursorWrapper
 from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.expectations import Expectation
 
-from oag.graph.duckdb.connection import add_views, connect
-from oag.graph.lake.layout import Json, Snapshot
+from oag.graph.duckdb.engine import DuckDBEngine, Engine
+from oag.graph.lake.layout import Json
 from oag.quality.levels import Gate
 from oag.quality.samples import SAMPLE_ROWS
-from oag.quality.suites import GATE_VALUES, Check, gate_column
+from oag.quality.suites import CHECKED_TABLES, GATE_VALUES, Check, gate_column
+
+if TYPE_CHECKING:
+    from oag.graph.duckdb.spark_engine import SparkEngine
 
 SAMPLE_WIDTH = 80
 """A value in a sample row is cut to this many characters."""
 _VERDICT_ONLY = {"result_format": "BOOLEAN_ONLY"}
 _WITH_ROWS = {"result_format": "COMPLETE", "include_unexpected_rows": True}
 """Great Expectations fetches at most 200 of the failing rows."""
+
+OpenBatch = Callable[[str, bool], Any]
+"""Returns the batch of a table, given its name and whether its rows must be in the order of its key."""
 
 
 class _Connection(ConnectionWrapper):
@@ -37,32 +44,57 @@ class _Connection(ConnectionWrapper):
         return CursorWrapper(self.duplicate(), self)
 
 
-def validate(snapshot: Snapshot, checks: Sequence[Check], scratch: Path, gates: Sequence[Gate] = ()) -> list[Json]:
+def validate(engine: Engine, checks: Sequence[Check], gates: Sequence[Gate] = ()) -> list[Json]:
     """Run the checks with Great Expectations, and return a result for each. One that could not be run has failed.
 
     `gates` supplies the values that the checks on `GATE_VALUES` read.
     """
-    scratch.mkdir(parents=True, exist_ok=True)
-    with connect(snapshot.path, file=scratch / "views.duckdb") as db, warnings.catch_warnings(action="ignore"):
-        add_views(db, snapshot, "OR REPLACE VIEW")
-        if gates:
-            values = {gate_column(gate): gate.value for gate in gates}
-            columns = ", ".join(f'?::DOUBLE AS "{name}"' for name in values)
-            db.execute(f"CREATE OR REPLACE TABLE {GATE_VALUES} AS SELECT {columns}", list(values.values()))
+    if gates:
+        engine.add_rows(GATE_VALUES, pa.table({gate_column(gate): [float(gate.value)] for gate in gates}))
+    outcomes: dict[int, Any] = {}
+    with warnings.catch_warnings(action="ignore"):
         context = gx.get_context(mode="ephemeral")
         context.variables.progress_bars = ProgressBarsConfig(globally=False)
-        source = context.data_sources.add_sql(  # type: ignore[call-arg]
-            "snapshot", connection_string="duckdb://", kwargs={"creator": lambda: _Connection(db.cursor())}
-        )
-        outcomes: dict[int, Any] = {}
+        if isinstance(engine, DuckDBEngine):
+            open_batch = _duckdb_batches(context, engine)
+        else:
+            open_batch = _spark_batches(context, cast("SparkEngine", engine))
         for table in sorted({check.table for check in checks}):
-            batch = source.add_table_asset(table, table).add_batch_definition_whole_table("all").get_batch()
-            suite = {index: check.expectation for index, check in enumerate(checks) if check.table == table}
-            outcomes |= _run_suite(batch, suite, _VERDICT_ONLY)
+            suite = {index: check.expectation_for(engine) for index, check in enumerate(checks) if check.table == table}
+            outcomes |= _run_suite(open_batch(table, False), suite, _VERDICT_ONLY)
             # Details cost extra queries, so only the checks that failed are run again to get them.
             if failed := [index for index in suite if index not in outcomes or not outcomes[index].success]:
-                outcomes |= _run_suite(batch, {i: checks[i].expectation_with_rows() for i in failed}, _WITH_ROWS)
+                suite = {index: checks[index].expectation_for(engine, with_rows=True) for index in failed}
+                outcomes |= _run_suite(open_batch(table, True), suite, _WITH_ROWS)
     return [_result(check, outcomes.get(index)) for index, check in enumerate(checks)]
+
+
+def _duckdb_batches(context: Any, engine: DuckDBEngine) -> OpenBatch:
+    """Add DuckDB as a data source. It reads rows in their stored order, which is that of the key."""
+    source = context.data_sources.add_sql(
+        "snapshot", connection_string="duckdb://", kwargs={"creator": lambda: _Connection(engine.db.cursor())}
+    )
+
+    @cache
+    def open_table(table: str) -> Any:
+        return source.add_table_asset(table, table).add_batch_definition_whole_table("all").get_batch()
+
+    return lambda table, _: open_table(table)
+
+
+def _spark_batches(context: Any, engine: "SparkEngine") -> OpenBatch:
+    """Add the running Spark session as a data source. Tables are not cached, since a check reads few columns."""
+    source = context.data_sources.add_spark("snapshot", persist=False)
+
+    def open_batch(table: str, is_sorted: bool) -> Any:
+        frame = engine.frames[table]
+        if is_sorted and table in CHECKED_TABLES:
+            key = CHECKED_TABLES[table].key or frame.columns
+            frame = frame.sort(*(name for name in frame.columns if name in key))
+        asset = source.add_dataframe_asset(f"{table}_sorted" if is_sorted else table)
+        return asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
+
+    return open_batch
 
 
 def _run_suite(batch: Any, expectations: Mapping[int, Expectation], result_format: Json) -> dict[int, Any]:
@@ -93,7 +125,12 @@ def _result(check: Check, outcome: Any) -> Json:
     if rows := outcome.result.get("details", outcome.result).get("unexpected_rows"):
         samples = [
             {name: str(cell)[:SAMPLE_WIDTH] for name, cell in dict(row).items() if cell not in (None, "")}
-            for row in rows[:SAMPLE_ROWS]
+            for row in sorted(rows, key=lambda row: _row_order(row.values()))[:SAMPLE_ROWS]
         ]
         return result | {"found": f"failing rows: {value:,}", "samples": samples}
     return result | {"found": f"found {value:,.15g}" if isinstance(value, int | float) else f"found {value}"}
+
+
+def _row_order(cells: Iterable[Any]) -> list[tuple[bool, Any]]:
+    """Return a sort key for a failing row, with nulls last, so that both engines give the same samples."""
+    return [(cell is None, _row_order(cell) if isinstance(cell, list) else cell) for cell in cells]

@@ -1,10 +1,12 @@
 """Write and open `oag.duckdb`, the file through which users query a snapshot.
 
 The file contains either a copy of the tables or, for a large snapshot, views of its Parquet files. In both cases it
-also contains the indexes, views and macros, the tables `about` and `guide`, and a comment on each of these.
+also contains the indexes, views and macros, the tables `about` and `guide`, and a comment on each of these. If Spark
+computed the indexes, the file has a copy or views of their Parquet files, as it has for the tables.
 """
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 import duckdb
@@ -14,14 +16,18 @@ from oag.errors import InputError
 from oag.graph.duckdb import connection
 from oag.graph.duckdb.about import ABOUT, about_rows
 from oag.graph.duckdb.guide import GUIDE, guide_rows
+from oag.graph.duckdb.index_files import add_index_files, index_folder, write_index_files
 from oag.graph.duckdb.indexes import INDEXES
 from oag.graph.duckdb.macros import MACROS
 from oag.graph.duckdb.views import VIEWS
 from oag.graph.lake.layout import Json, Snapshot
-from oag.graph.lake.locations import Location, Remote
+from oag.graph.lake.locations import Location, Remote, remove_tree
 from oag.graph.lake.transfers import staging_folder
 from oag.graph.schema.metrics import METRIC_TABLES
 from oag.graph.schema.tables import ADDED_COLUMNS, ADDED_TABLES, TABLES
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
 
 STORAGE_VERSION = "v1.0.0"
 """The oldest version of DuckDB that must be able to read the file."""
@@ -29,8 +35,15 @@ SORT_MB_PER_THREAD = 750
 Connection = duckdb.DuckDBPyConnection
 
 
-def write_database(snapshot: Snapshot, manifest: Json, scratch: Location | None = None) -> None:
-    """Write the snapshot's `oag.duckdb` atomically. Sorting the indexes spills to `scratch`."""
+def write_database(
+    snapshot: Snapshot, manifest: Json, scratch: Location | None = None, spark: "SparkSession | None" = None
+) -> None:
+    """Write the snapshot's `oag.duckdb` atomically, with indexes of the tables as they are.
+
+    With a session, Spark computes the indexes. Otherwise DuckDB does, and sorting them spills to `scratch`.
+    """
+    if spark:
+        write_index_files(spark, snapshot)
     with staging_folder(snapshot.path) as folder:
         draft = (folder / snapshot.database.name).with_suffix(".draft")
         for leftover in (draft, draft.with_suffix(".draft.wal")):
@@ -40,11 +53,17 @@ def write_database(snapshot: Snapshot, manifest: Json, scratch: Location | None 
             db.execute(f"SET memory_limit = '{max(threads, 2) * SORT_MB_PER_THREAD}MiB'")
             options = f"TYPE duckdb, STORAGE_VERSION '{STORAGE_VERSION}'"
             db.execute(f"ATTACH {connection.sql_literal(draft)} AS oag ({options}); USE oag")
-            connection.add_views(db, snapshot, "TABLE" if manifest["database"] == "tables" else "VIEW")
-            for name, index in INDEXES.items():
-                db.execute(f"CREATE TABLE {name} AS {index.named_sql} ORDER BY ALL")
+            kind = "TABLE" if manifest["database"] == "tables" else "VIEW"
+            connection.add_views(db, snapshot, kind)
+            if spark:
+                add_index_files(db, snapshot, kind)
+            else:
+                for name, index in INDEXES.items():
+                    db.execute(f"CREATE TABLE {name} AS {index.named_sql} ORDER BY ALL")
             _add_views_and_macros(db, about_rows(snapshot.name, manifest))
         draft.replace(folder / snapshot.database.name)
+    if not spark:  # Index files from before a purge would still contain the words that were taken down.
+        remove_tree(index_folder(snapshot))
 
 
 def open_database(snapshot: Snapshot) -> Connection:
@@ -56,12 +75,14 @@ def open_database(snapshot: Snapshot) -> Connection:
     about = about_rows(snapshot.name, manifest)
     try:
         if isinstance(snapshot.database, Remote):
-            return _add_views_and_macros(connection.open_parquet(snapshot, snapshot.path / uuid4().hex), about)
+            add_index_files(db := connection.open_parquet(snapshot, snapshot.path / uuid4().hex), snapshot)
+            return _add_views_and_macros(db, about)
         db = _open_read_only(snapshot.database)
         if manifest.get("database") != "views":
             return _upgrade_connection(db, about)
         # The stored views have absolute paths, and the lake may have moved.
         connection.add_views(db, snapshot, "TEMP VIEW")
+        add_index_files(db, snapshot, "TEMP VIEW")
         return _add_views_and_macros(db, about, is_temporary=True)
     except duckdb.Error as error:
         raise _open_error(snapshot.database, error) from None
@@ -116,8 +137,8 @@ def _relations(db: Connection, only_temporary: bool = False) -> dict[str, str]:
 def _add_views_and_macros(db: Connection, about: pa.Table, is_temporary: bool = False) -> Connection:
     """Create the views, the macros, the tables `about` and `guide`, and the comments. Return the connection.
 
-    An index that is not stored becomes a view. A remote snapshot needs this for all its indexes, and a file of release
-    8b17508 for the newer ones.
+    An index that is not stored becomes a view. A remote snapshot without index files needs this for all its indexes,
+    and a file of release 8b17508 for the newer ones.
     """
     existing, temp = _relations(db), "TEMP" if is_temporary else ""
     missing_indexes = {name: index for name, index in INDEXES.items() if name not in existing}

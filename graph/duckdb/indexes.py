@@ -4,6 +4,9 @@ An index here is an ordinary table, sorted by the value that is looked up. DuckD
 so the macros stay fast on a large snapshot.
 """
 
+from typing import NamedTuple
+
+from oag.graph.duckdb.engine import computed_sql
 from oag.graph.duckdb.queries import Query
 from oag.graph.duckdb.text import unaccented
 from oag.graph.schema.entities import TABLE_OF
@@ -38,47 +41,86 @@ def expand_umlauts_sql(name: str) -> str:
     return _replace_letters_sql(f"nfc_normalize(lower({name}))", _UMLAUTS)
 
 
-def _name_index_sql(kind: str, uses: str) -> str:
-    """Return a query with a row for each word of each name of each venue or institution.
+class IndexSteps(NamedTuple):
+    """The queries that compute an index, in DuckDB or on Spark. All but `tokens` are in portable SQL."""
+
+    entries: str
+    """The rows of the index. If there are `texts`, it reads their words from the table `tokens`."""
+    texts: str = ""
+    """The texts to split into words."""
+    tokens: str = ""
+    """A row for each word of the texts, which it reads from the table `batch`."""
+
+    @property
+    def sql(self) -> str:
+        """All the steps as one DuckDB query."""
+        if not self.texts:
+            return self.entries
+        return f"WITH tokens AS NOT MATERIALIZED ({computed_sql(self.texts, self.tokens)}) {self.entries}"
+
+
+def _content_words_sql(text: str, columns: str) -> str:
+    """Return a query with a row for each distinct word of the column `text` of `batch`, except the stop words."""
+    words = f"SELECT unnest(list_distinct({words_sql(text)})) AS word, {columns} FROM batch"
+    return f"FROM ({words}) WHERE {IS_CONTENT_WORD}"
+
+
+def _name_index_steps(kind: str, uses: str) -> IndexSteps:
+    """Return the steps of an index with a row for each word of each name of each venue or institution.
 
     The last column ranks the search results: it counts the rows of the table `uses` that have the entity's id.
     """
-    return f"""
-        WITH names AS (SELECT {kind}_id, name FROM {TABLE_OF[kind]} UNION SELECT {kind}_id, name FROM {kind}_names),
-        counts AS (SELECT {kind}_id, count(*) AS n FROM {uses} GROUP BY 1)
-        SELECT word, {kind}_id, name, coalesce(n, 0)
-        FROM (SELECT unnest(list_distinct({words_sql("name")})) AS word, * FROM names)
-        LEFT JOIN counts USING ({kind}_id)
-        WHERE {IS_CONTENT_WORD}"""
+    counts = f"SELECT {kind}_id, count(*) AS n FROM {uses} GROUP BY 1"
+    return IndexSteps(
+        texts=f"SELECT {kind}_id, name FROM {TABLE_OF[kind]} UNION SELECT {kind}_id, name FROM {kind}_names",
+        tokens=_content_words_sql("name", f"{kind}_id, name"),
+        entries=f"SELECT word, {kind}_id, name, coalesce(n, 0) FROM tokens LEFT JOIN ({counts}) USING ({kind}_id)",
+    )
 
 
+INDEX_STEPS = {
+    "paper_keys": IndexSteps(
+        entries=" UNION ALL ".join(
+            f"SELECT {column}, '{column.removesuffix('_id')}', paper_id FROM papers WHERE {column} IS NOT NULL"
+            for column in ("doi", "pmid", "arxiv_id")
+        )
+    ),
+    "title_words": IndexSteps(
+        texts="SELECT paper_id, title FROM papers",
+        tokens=_content_words_sql("title", "paper_id"),
+        entries="SELECT word, paper_id FROM tokens",
+    ),
+    "name_words": IndexSteps(
+        texts="SELECT name, author_id FROM authors UNION SELECT raw_name, author_id FROM mentions",
+        tokens=f"""
+        WITH spellings AS (
+            SELECT author_id,
+                concat_ws(' ', name, IF(strlen(name) > length(name), {expand_umlauts_sql("name")}, NULL)) AS name
+            FROM batch
+        )
+        FROM (SELECT unnest({words_sql("name")}) AS word, author_id FROM spellings) WHERE strlen(word) > 1""",
+        entries="SELECT DISTINCT word, author_id FROM tokens",
+    ),
+    "institution_words": _name_index_steps(
+        "affiliation", "(SELECT unnest(affiliation_ids) AS affiliation_id FROM authorships)"
+    ),
+    "venue_words": _name_index_steps("venue", "papers"),
+}
 INDEXES = {
     "paper_keys": Query(
         "An index of DOIs, PubMed ids and arXiv ids, for find_paper.",
         {"key": "The identifier.", "scheme": "doi, pmid or arxiv.", "paper_id": "The paper that has it."},
-        " UNION ALL ".join(
-            f"SELECT {column}, '{column.removesuffix('_id')}', paper_id FROM papers WHERE {column} IS NOT NULL"
-            for column in ("doi", "pmid", "arxiv_id")
-        ),
+        INDEX_STEPS["paper_keys"].sql,
     ),
     "title_words": Query(
         "An index of the words of titles, for search_papers. The commonest English words are left out.",
         {"word": "A word, as words_of returns it.", "paper_id": "A paper with the word in its title."},
-        f"FROM (SELECT unnest(list_distinct({words_sql('title')})) AS word, paper_id FROM papers) "
-        f"WHERE {IS_CONTENT_WORD}",
+        INDEX_STEPS["title_words"].sql,
     ),
     "name_words": Query(
         "An index of the words of people's names, in every spelling that a source gives, for find_author.",
         {"word": "A word, as words_of returns it.", "author_id": "A person with the word in their name."},
-        f"""
-        WITH names AS (SELECT name, author_id FROM authors UNION SELECT raw_name, author_id FROM mentions),
-        spellings AS (
-            SELECT author_id,
-                concat_ws(' ', name, IF(strlen(name) > length(name), {expand_umlauts_sql("name")}, NULL)) AS name
-            FROM names
-        )
-        SELECT DISTINCT word, author_id FROM (SELECT unnest({words_sql("name")}) AS word, author_id FROM spellings)
-        WHERE strlen(word) > 1""",
+        INDEX_STEPS["name_words"].sql,
     ),
     "institution_words": Query(
         "An index of the words of institutions' names, for find_institution.",
@@ -88,7 +130,7 @@ INDEXES = {
             "name": "One of its names that has the word.",
             "n_authorships": "The number of authorships that list the institution.",
         },
-        _name_index_sql("affiliation", "(SELECT unnest(affiliation_ids) AS affiliation_id FROM authorships)"),
+        INDEX_STEPS["institution_words"].sql,
     ),
     "venue_words": Query(
         "An index of the words of venues' names, for find_venue.",
@@ -98,6 +140,6 @@ INDEXES = {
             "name": "One of its names that has the word.",
             "n_papers": "The number of papers in the venue.",
         },
-        _name_index_sql("venue", "papers"),
+        INDEX_STEPS["venue_words"].sql,
     ),
 }

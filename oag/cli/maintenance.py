@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from oag.cli import options
 from oag.cli.options import Commands, add_command
+from oag.cli.reading import spark_for_reading
 from oag.errors import InputError, OagError
 from oag.graph.lake.layout import LOCK_SCOPES, Lake
 from oag.graph.lake.locations import relative_name
@@ -33,7 +34,7 @@ def register(commands: Commands) -> None:
     gc.add_argument("--dry-run", action="store_true", help="only list what would be deleted")
     for parser in (accept, rollback, verify, gc):
         options.add_lake_flag(parser)
-    for parser in (rollback, gc):
+    for parser in (rollback, verify, gc):
         options.add_settings_flags(parser)
 
 
@@ -77,22 +78,29 @@ def run_rollback(args: argparse.Namespace) -> None:
 
 def run_verify(args: argparse.Namespace) -> None:
     """Check snapshots and their shards, models and benchmark sets against their checksums. Fail if any is damaged."""
+    from oag.graph.duckdb.dispatch import task_runner
     from oag.graph.lake.verify import verify_snapshot
 
     lake, damaged = Lake.at(args.lake), 0
     requested = lake.published(args.snapshot)
-    for snapshot in [kept for kept in lake.history() if not kept.is_collected] if args.all else [requested]:
-        with step(f"reading snapshot {snapshot.name}, with its shards, models and benchmark sets"):
-            for finding in verify_snapshot(lake, snapshot):
-                faults, name = finding.faults, relative_name(lake.root, finding.folder)
-                print(f"{'DAMAGED' if faults else 'intact':<8}{name} (checked by {finding.method})")
-                for fault in faults[:MAX_FAULTS_SHOWN]:
-                    print(f"        {fault}")
-                if len(faults) > MAX_FAULTS_SHOWN:
-                    print(f"        and {len(faults) - MAX_FAULTS_SHOWN:,} more")
-                damaged += bool(faults)
+    snapshots = [kept for kept in lake.history() if not kept.is_collected] if args.all else [requested]
+    with spark_for_reading(args, *snapshots) as spark:
+        for snapshot in snapshots:
+            with step(f"reading snapshot {snapshot.name}, with its shards, models and benchmark sets"):
+                for finding in verify_snapshot(lake, snapshot, task_runner(spark)):
+                    _print_finding(relative_name(lake.root, finding.folder), finding.method, finding.faults)
+                    damaged += bool(finding.faults)
     if damaged:
         raise OagError(f"{damaged} folder{'s are' if damaged > 1 else ' is'} damaged: restore a backup, or roll back")
+
+
+def _print_finding(name: str, method: str, faults: list[str]) -> None:
+    """Print whether a folder is intact, and its first faults."""
+    print(f"{'DAMAGED' if faults else 'intact':<8}{name} (checked by {method})")
+    for fault in faults[:MAX_FAULTS_SHOWN]:
+        print(f"        {fault}")
+    if len(faults) > MAX_FAULTS_SHOWN:
+        print(f"        and {len(faults) - MAX_FAULTS_SHOWN:,} more")
 
 
 def run_gc(args: argparse.Namespace) -> None:

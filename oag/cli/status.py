@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from oag.cli.options import Commands, add_command, add_format_flag, add_lake_flag
+from oag.cli.options import Commands, add_command, add_format_flag, add_lake_flag, add_settings_flags
+from oag.cli.reading import spark_for_reading
 from oag.cli.run import STAGE_NAMES
 from oag.errors import InputError
 from oag.graph.lake.layout import LOCK_SCOPES, MANIFEST, SHARD_MANIFEST, Json, Lake, Snapshot, read_manifest
@@ -22,6 +23,7 @@ def register(commands: Commands) -> None:
     for parser in (status, diff):
         add_lake_flag(parser)
         add_format_flag(parser, ("table", "json"))
+    add_settings_flags(diff)
 
 
 def run_status(args: argparse.Namespace) -> None:
@@ -114,14 +116,19 @@ def _format_status(state: Json) -> Iterator[str]:
 def run_diff(args: argparse.Namespace) -> None:
     """Print how many rows of each table, and records of each source, differ between two snapshots."""
     from oag.graph.duckdb.changes import source_changes, table_changes
+    from oag.graph.duckdb.dispatch import open_engine
 
     lake = Lake.at(args.lake)
     new = _find_merged_snapshot(lake, args.new)
     if not (name := args.old or (new.manifest or {})["parent"]):
         raise InputError(f"{new.name} is the first snapshot, so there is none to compare it with")
     old = _find_merged_snapshot(lake, name)
-    with TemporaryDirectory(prefix="oag-") as scratch:
-        tables, sources = (compare(old, new, Path(scratch)) for compare in (table_changes, source_changes))
+    with (
+        TemporaryDirectory(prefix="oag-") as scratch,
+        spark_for_reading(args, old, new) as spark,
+        open_engine(new.path, Path(scratch), spark) as engine,
+    ):
+        tables, sources = table_changes(engine, old, new), source_changes(engine, old, new)
     if args.format == "json":
         print(json.dumps({"from": old.name, "to": new.name, "tables": tables, "sources": sources}, indent=2))
         return

@@ -6,12 +6,13 @@ Each stage imports what it needs only when it runs, so that commands that do not
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
-from oag.graph.lake.file_fingerprints import DIGEST_CACHE, content_digests
+from oag.graph.lake.file_fingerprints import DIGEST_CACHE, content_digests, file_fingerprints
 from oag.graph.lake.layout import MANIFEST, SHARD_MANIFEST, Json, read_manifest
 from oag.graph.lake.locations import Location, remove_tree
 from oag.graph.schema.entities import LINKED_KINDS, TABLE_OF
 from oag.pipeline import benchmarking, ingesting, retraining
 from oag.pipeline.failures import run_acceptances
+from oag.pipeline.large_snapshots import needs_spark
 from oag.pipeline.runs import Run
 from oag.pipeline.sharding import shard_inputs, summarise_shards, write_shard_folder
 from oag.pipeline.versions import BUILD_CODE, SHARD_CODE, code_version, dump_version, link_version
@@ -108,14 +109,24 @@ def _check(run: Run, scratch: Location) -> Json:
     results["paper_formats"] = {dump.source: list(SOURCES[dump.source].paper_formats) for dump in run.dumps}
     records = {source: folder / "records" for source, folder in run.parsed_folders.items()}
     acceptances = run_acceptances(run)
+    spark = run.spark() if needs_spark(run.settings.spark, run.snapshot, run.parent) else None
     with step("validating with Great Expectations"):
-        return check_snapshot(run.snapshot, run.parent, results, run.settings.check, scratch, records, acceptances)
+        return check_snapshot(
+            run.snapshot, run.parent, results, run.settings.check, scratch, records, acceptances, spark
+        )
 
 
 def _check_inputs(run: Run) -> object:
-    """Return what the check depends on. That includes the tables' digests, so a changed table is checked again."""
-    digests = content_digests(run.snapshot.table_files, run.work / DIGEST_CACHE)
-    files = [(file.parent.name, file.name, file.stat().st_size, digest) for file, digest in digests.items()]
+    """Return what the check depends on. That includes the tables' digests, so a changed table is checked again.
+
+    A large snapshot's files are identified by their fingerprints instead, so that this machine need not read them.
+    """
+    files: object
+    if needs_spark(run.settings.spark, run.snapshot):
+        files = file_fingerprints(run.snapshot.table_files)
+    else:
+        digests = content_digests(run.snapshot.table_files, run.work / DIGEST_CACHE)
+        files = [(file.parent.name, file.name, file.stat().st_size, digest) for file, digest in digests.items()]
     return asdict(run.settings.check), files, run_acceptances(run), code_version("quality")
 
 
@@ -130,14 +141,15 @@ def _publish(run: Run, scratch: Location) -> Json:
     """Publish the snapshot, with the results of the earlier stages in its manifest."""
     from oag.graph.publish import publish
 
-    content = {}
+    content, spark = {}, None
     if run.snapshot.manifest is None:  # Otherwise this call only finishes a publication that was interrupted.
         settings = asdict(run.settings.merge)
         content = {"inputs": run.input_digest, "code": code_version(*BUILD_CODE), "settings": settings}
         dumps = {dump.source: {"version": dump_version(dump), "file": str(dump.locations[0])} for dump in run.dumps}
         content |= {"dumps": dumps} | {stage: run.result_of(stage) for stage in ("ingest", "link", "merge", "check")}
+        spark = run.spark() if needs_spark(run.settings.spark, run.snapshot) else None
     with step("writing oag.duckdb"):
-        result = publish(run.lake, run.snapshot, run.parent_name, content, run.settings.publish, scratch)
+        result = publish(run.lake, run.snapshot, run.parent_name, content, run.settings.publish, scratch, spark)
     remove_tree(run.work / "link")
     return result
 

@@ -1,13 +1,16 @@
 """Write snapshots directly from literal records, so that the gates can be tested without a build."""
 
 from collections import Counter
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from oag.etl.records import RECORDS
 from oag.graph.duckdb.changes import source_changes
+from oag.graph.duckdb.dispatch import open_engine
 from oag.graph.lake.layout import MANIFEST, Snapshot, write_manifest
 from oag.graph.schema.entities import LINKED_KINDS
 from oag.graph.schema.tables import TABLES
+from oag.quality.comparison import add_parent_views
 from oag.quality.levels import retained_shares
 from oag.quality.profile import profile_snapshot
 from oag.quality.settings import CheckSettings
@@ -98,6 +101,16 @@ def audited(figures):
     return share and {"precision": share, "recall": share}
 
 
+@contextmanager
+def views_of(snapshot, parent, scratch, spark=None):
+    """Yield an engine with views of the snapshot and of any parent."""
+    with open_engine(snapshot.path, scratch, spark) as engine:
+        engine.add_snapshot(snapshot)
+        if parent:
+            add_parent_views(engine, parent)
+        yield engine
+
+
 class Months:
     """A series of snapshots, each of which is built on the last one that passed its gates."""
 
@@ -132,9 +145,10 @@ class Months:
             "link": {"audit": audited(more.get("audit", GOOD)), "kinds": kinds} | (link or {}),
             "merge": {"ids": ids, "rows": {f"{kind}s": 1_000 for kind in LINKED_KINDS}} | (merge or {}),
         }
-        moves = self.parent and source_changes(self.parent, snapshot, scratch)
-        measured = {"profile": profile_snapshot(snapshot, folders, scratch), "changes": {"sources": moves}}
-        gates = find_gates(snapshot, self.parent, built, measured, folders, CheckSettings(**settings or {}), scratch)
+        with views_of(snapshot, self.parent, scratch) as engine:
+            moves = self.parent and source_changes(engine, self.parent, snapshot)
+            measured = {"profile": profile_snapshot(engine, folders), "changes": {"sources": moves}}
+            gates = find_gates(engine, self.parent, built, measured, folders, CheckSettings(**settings or {}))
         failed = {
             gate.name
             for gate in gates

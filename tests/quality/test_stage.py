@@ -11,6 +11,7 @@ from oag.quality.stage import check_snapshot
 from oag.quality.suites import Check, gxe, table_checks
 from oag.quality.validation import validate
 from tests.frames import read_rows, write_rows
+from tests.quality.snapshots import views_of
 
 
 @pytest.fixture
@@ -49,7 +50,8 @@ def test_each_kind_of_fault_is_named_with_its_rows(snapshot, tmp_path):
 def test_an_empty_table_and_a_broken_check_fail(snapshot, tmp_path):
     rewrite(snapshot, "papers", lambda rows: [])
     broken = Check("authors", "broken", gxe.ExpectColumnValuesToNotBeNull(column="nosuch"))
-    results = validate(snapshot, [*table_checks(TABLES["papers"], CheckSettings()), broken], tmp_path / "scratch")
+    with views_of(snapshot, None, tmp_path / "scratch") as engine:
+        results = validate(engine, [*table_checks(TABLES["papers"], CheckSettings()), broken])
     assert [result["claim"] for result in results if not result["passed"]] == ["is not empty", "broken"]
 
 
@@ -83,4 +85,5 @@ def test_each_gate_between_snapshots_shows_rows(scheduled, snapshot, tmp_path):
     ):  # fmt: skip
         assert gate in refusal.value.gates
         assert "<table>" in sections[gate].partition("<details>")[0], gate
-    assert gate_samples("ids.authors", parent, snapshot, tmp_path / "scratch") == []
+    with views_of(snapshot, parent, tmp_path / "scratch") as engine:
+        assert gate_samples(engine, "ids.authors") == []

@@ -1,0 +1,132 @@
+"""Run the same SQL in DuckDB on this machine or, for a large snapshot, on Spark.
+
+The gates, the diff and the indexes write each query once, in *portable SQL*: the part of DuckDB's SQL that Spark
+accepts too, after a few functions are renamed. It has these limits:
+
+- There is no `QUALIFY`, lambda, list literal, leading `FROM` or double-quoted name. A filter is `FILTER (WHERE ...)`.
+- A sort on a column that may be null says `NULLS LAST`, because the engines' defaults differ.
+- `ANTI JOIN` replaces `NOT IN (SELECT ...)`, for which Spark would send the whole subquery to every executor.
+- The engines' rules for case and Unicode differ, so text is processed only through `Engine.add_computed`.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from oag.graph.duckdb import connection
+from oag.graph.lake.layout import Json, Snapshot
+from oag.graph.lake.locations import Location
+
+
+class Engine(ABC):
+    """A set of named views, and a way to query them in portable SQL."""
+
+    read_errors: tuple[type[Exception], ...]
+    """The errors which show that a table lacks a column or is not Parquet."""
+
+    @abstractmethod
+    def add_snapshot(self, snapshot: Snapshot) -> None:
+        """Add a view of each of the snapshot's tables. What release 8b17508 did not write is null or empty."""
+
+    @abstractmethod
+    def add_parquet(self, name: str, folder: Location) -> None:
+        """Add a view of a folder of Parquet files."""
+
+    @abstractmethod
+    def add_rows(self, name: str, rows: pa.Table) -> None:
+        """Add a small table from memory."""
+
+    @abstractmethod
+    def add_view(self, name: str, query: str) -> None:
+        """Add a view of a query."""
+
+    @abstractmethod
+    def add_table(self, name: str, query: str) -> None:
+        """Run a query and store its rows, for a result that is costly and used several times."""
+
+    @abstractmethod
+    def add_computed(self, name: str, query: str, kernel: str) -> None:
+        """Add a view of the rows that `kernel` computes from those of `query`, which it reads as the table `batch`.
+
+        DuckDB always runs `kernel`, so it may use all of DuckDB's SQL. It must treat each row on its own.
+        """
+
+    @abstractmethod
+    def columns(self, name: str) -> list[str]:
+        """Return the names of a view's columns."""
+
+    @abstractmethod
+    def row_hash(self, name: str, columns: Sequence[str]) -> str:
+        """Return SQL for a hash of these columns of a view, in which an empty list equals a null."""
+
+    @abstractmethod
+    def translate(self, query: str) -> str:
+        """Return a portable query as the text that the engine's own connection or session runs."""
+
+    @abstractmethod
+    def fetch_dicts(self, query: str) -> list[Json]:
+        """Return the rows of a query as dictionaries. There must be few."""
+
+    @abstractmethod
+    def fetch(self, query: str) -> list[Any]:
+        """Return the rows of a query as tuples. There must be few."""
+
+    def fetch_count(self, query: str) -> int:
+        """Run a query that returns one number."""
+        return int(self.fetch(query)[0][0])
+
+
+class DuckDBEngine(Engine):
+    """Runs the queries on this machine."""
+
+    read_errors = (duckdb.BinderException, duckdb.CatalogException, duckdb.InvalidInputException)
+
+    def __init__(self, db: duckdb.DuckDBPyConnection) -> None:
+        self.db = db
+
+    def add_snapshot(self, snapshot: Snapshot) -> None:
+        connection.add_views(self.db, snapshot)
+
+    def add_parquet(self, name: str, folder: Location) -> None:
+        self.add_view(name, f"FROM {connection.parquet_sql(folder)}")
+
+    def add_rows(self, name: str, rows: pa.Table) -> None:
+        self.db.from_arrow(rows).create(name)
+
+    def add_view(self, name: str, query: str) -> None:
+        self.db.execute(f"CREATE OR REPLACE VIEW {name} AS {query}")
+
+    def add_table(self, name: str, query: str) -> None:
+        self.db.execute(f"CREATE OR REPLACE TABLE {name} AS {query}")
+
+    def add_computed(self, name: str, query: str, kernel: str) -> None:
+        self.add_view(name, computed_sql(query, kernel))
+
+    def columns(self, name: str) -> list[str]:
+        return self.db.sql(f"FROM {name}").columns
+
+    def row_hash(self, name: str, columns: Sequence[str]) -> str:
+        return f"hash({', '.join(f'{name}.{column}' for column in columns)})"
+
+    def translate(self, query: str) -> str:
+        return query
+
+    def fetch_dicts(self, query: str) -> list[Json]:
+        return list(connection.fetch_dicts(self.db.execute(query)))
+
+    def fetch(self, query: str) -> list[Any]:
+        return self.db.execute(query).fetchall()
+
+
+def computed_sql(query: str, kernel: str) -> str:
+    """Return one DuckDB query that applies `kernel` to the rows of `query`: see `Engine.add_computed`."""
+    return f"WITH batch AS NOT MATERIALIZED ({query}) FROM ({kernel})"
+
+
+def portable_literal(text: str) -> str:
+    """Quote the text as a string in portable SQL. The engines escape quotes and backslashes differently."""
+    return "('" + re.sub(r"['\\]", lambda match: f"' || chr({ord(match[0])}) || '", text) + "')"
