@@ -57,7 +57,9 @@ def build_records(entries: Frames, roles: Collection[str], scratch: Location) ->
             outcomes.where(_HAS_OUTCOME) if name in PER_PAPER_TABLES else outcomes.fillna("accepted", "outcome")
         )
     papers = [_assemble_papers(rows, paper_ids), entries["Papers"].where(_HAS_OUTCOME)]
-    counts = count_unmatched_rows(rows["Papers"], *(rows[name] for name in PER_PAPER_TABLES), roles=roles)
+    counts = count_unmatched_rows(
+        rows["Papers"], rows[AUTHORSHIPS], rows[FIELDS], rows[REFERENCES], rows[ABSTRACTS], roles
+    )
     return ParsedDump(
         union_all([frame.select(*ENTRY_NAMES, *PAPER_NAMES) for frame in papers]),
         others,
