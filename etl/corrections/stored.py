@@ -22,6 +22,7 @@ from oag.etl.corrections.lines import (
 from oag.etl.corrections.reading import parse_corrections
 from oag.graph.lake.layout import CORRECTIONS, CORRECTIONS_STATE, Json, Snapshot, read_manifest, write_manifest
 from oag.graph.lake.locations import Location, replace_text
+from oag.graph.lake.losses import check_files_present
 
 
 def load_corrections(folder: Location) -> list[Correction]:
@@ -29,6 +30,7 @@ def load_corrections(folder: Location) -> list[Correction]:
     file = folder / CORRECTIONS
     if state := read_manifest(folder / CORRECTIONS_STATE):
         return [_from_json(stored, number, str(file)) for number, stored in enumerate(state["lines"], 2)]
+    check_files_present(folder, CORRECTIONS, CORRECTIONS_STATE)
     lines, problems = parse_corrections(file, file.read_text(encoding="utf-8")) if file.is_file() else ([], [])
     raise_problems(problems)
     return [replace(line, new=False) for line in lines]

@@ -63,7 +63,7 @@ def link_all(
         """Link papers and then venues. Return both results, and each `record` with its `paper` and `venue` clusters."""
         items = paper_items(records, scratch / "paper")
         papers = link(PaperLinker(), items, *folders("paper"), corrections, reuse=from_parent("paper"))
-        clusters = save(paper_clusters(papers), outputs.PAPER_CLUSTERS)
+        clusters = save(paper_clusters(papers, scratch / "paper"), outputs.PAPER_CLUSTERS)
         raw_venues = checkpoint(record_venues(records), scratch / "used")
         venues = link_venues(raw_venues, read_registry(LISTED_VENUES), clusters, corrections, *folders("venue"))
         item_clusters = save(venue_clusters(venues), outputs.VENUE_CLUSTERS).select("item", "cluster")

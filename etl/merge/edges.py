@@ -98,7 +98,7 @@ def authorship_table(mentions: DataFrame, paper_ids: DataFrame, institutions: Da
     The rows have `paper_id`, `position`, `author_id` and `affiliation_ids`.
     """
     affiliated = mentions.selectExpr("paper", "slot", "explode(institutions) AS cluster")
-    with_ids = affiliated.join(institutions.distinct(), "cluster").select("paper", "slot", "affiliation_id")
+    with_ids = affiliated.join(institutions, "cluster").select("paper", "slot", "affiliation_id")
     slots = mentions.select("paper", "slot", "author_id").unionByName(with_ids, allowMissingColumns=True)
     by_position = slots.join(paper_ids, "paper").groupBy("paper_id", F.col("slot").alias("position"))
     merged = by_position.agg(F.min("author_id").alias("author_id"), F.collect_set("affiliation_id").alias("ids"))

@@ -187,7 +187,7 @@ def _build_tables(
         references=edges.resolve_references(inputs.records, record_ids),
     )
     citations = write_sorted(edges.citation_table(references), CITATIONS, snapshot.table(CITATIONS.name))
-    institutions = items["affiliation"].select("cluster", "affiliation_id")
+    institutions = _cluster_ids(entities, "affiliation")
     return {
         "papers": edges.with_count(values.drop("provenance"), "paper_id", citations, "cited_id", "n_citations"),
         "mentions": mentions,

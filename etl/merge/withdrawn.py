@@ -36,7 +36,7 @@ def _later_registries(spark: SparkSession, published: Sequence[Snapshot], next_i
     """
     for snapshot in published:
         if (snapshot.manifest or {})["merge"]["next_id"] > next_id:
-            with suppress(InputError, OSError, ValueError):
+            with suppress(InputError, FileNotFoundError, ValueError):
                 yield Registry.load(spark, snapshot.registry)
 
 

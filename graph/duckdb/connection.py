@@ -34,10 +34,10 @@ def connect(folder: Location, scratch: Location | None = None, file: str | Path 
     """
     db = duckdb.connect(file, config={"temp_directory": str(local_scratch(scratch))} if scratch else {})
     db.execute(f"{DISABLE_DOWNLOADS}; SET enable_progress_bar = false")
-    if isinstance(folder, Remote) and not db.filesystem_is_registered(folder.scheme):
-        from fsspec.implementations.arrow import ArrowFSWrapper
+    if isinstance(folder, Remote) and not db.filesystem_is_registered("s3"):  # `RemoteFiles` has that name.
+        from oag.graph.lake.duckdb_files import RemoteFiles
 
-        db.register_filesystem(ArrowFSWrapper(folder.store, skip_instance_cache=True))
+        db.register_filesystem(RemoteFiles())
     return db
 
 

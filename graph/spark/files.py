@@ -102,6 +102,10 @@ def read_footer(file: Location) -> pq.FileMetaData:
 
 
 def count_rows(folder: Location) -> int:
-    """Count the rows of all Parquet files under the folder, from their footers and without Spark."""
+    """Count the rows of all Parquet files under the folder, from their footers and without Spark.
+
+    A task attempt that was killed may have left files in Spark's `_temporary` folder. They do not count.
+    """
+    files = (file for file in folder.rglob("*.parquet") if "/_temporary/" not in str(file).removeprefix(str(folder)))
     with ThreadPoolExecutor(FOOTER_THREADS) as pool:
-        return sum(pool.map(lambda file: int(read_footer(file).num_rows), folder.rglob("*.parquet")))
+        return sum(pool.map(lambda file: int(read_footer(file).num_rows), files))

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from oag.errors import InputError
 from oag.graph.lake import layout
 from oag.graph.lake.layout import MANIFEST, Json, Lake, Snapshot, now, read_manifest, write_manifest
 from oag.graph.lake.locations import Location, remove_tree, sorted_glob
+from oag.graph.lake.losses import check_nothing_lost
 from oag.graph.lake.models import current_model, finished_models, model_for_snapshot, trained_on
 from oag.pipeline.parsed import parsed_dumps
 from oag.pipeline.runs import recorded_runs
@@ -50,10 +52,13 @@ class Garbage:
 
 def needed_snapshots(lake: Lake, keep: int) -> dict[str, str]:
     """Return the name of each snapshot that must be kept, with the reason. `keep` is the number of recent ones."""
+    check_nothing_lost(lake)
     lineage = [snapshot.name for snapshot in lake.kept_lineage(lake.published().name)]
     needed = dict.fromkeys(lineage[:keep], f"one of the last {keep}") | {lineage[0]: "current"}
     if model := current_model(lake):
         needed.setdefault(trained_on(model), "the current model was trained on it")
+    elif (current := lake.current_model_name()) and lake.model(current).is_dir():
+        raise InputError(f"{lake.model(current) / MANIFEST} is missing, though it is the current model's: restore it")
     newest_by_task: dict[str, str] = {}
     for name in lineage:
         for manifest in sorted_glob(lake.benchmarks(name), f"*/{MANIFEST}"):

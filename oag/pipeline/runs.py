@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING
 from oag.errors import InputError, NothingToDo
 from oag.graph.lake.layout import Json, Lake, Snapshot, read_manifest, write_manifest
 from oag.graph.lake.locations import Location, locate, sorted_glob
+from oag.graph.lake.losses import check_first_build, check_nothing_lost
 from oag.graph.lake.rollback import recently_withdrawn
 from oag.pipeline.earlier_builds import find_build_by_file_times, find_same_build, refuse_withdrawn_dumps
 from oag.pipeline.landing import newest_deliveries
-from oag.pipeline.parsed import digest_cache, parsed_folder
+from oag.pipeline.parsed import digest_cache, listing_cache, parsed_folder
 from oag.pipeline.settings import Settings
 from oag.pipeline.versions import digest, dump_version
 
@@ -124,7 +125,8 @@ def _plan_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool)
 
     if unknown := [source for source in settings.merge.precedence if source not in SOURCES]:
         raise InputError(f"merge.precedence names {unknown[0]!r}, but the sources are {', '.join(SOURCES)}")
-    dumps, parent = find_dumps(settings.sources, settings.ingest), _current_snapshot(lake)
+    check_nothing_lost(lake)
+    dumps, parent = find_dumps(settings.sources, settings.ingest, listing_cache(lake)), lake.published() if lake.current() else None
     published = lake.snapshot(name) if name and lake.snapshot(name).manifest else None
     inherited = inherited_corrections(published or parent, () if published else recently_withdrawn(lake))
     corrections = corrections_in_force(settings.corrections, inherited, lake.kept_lineage(name if published else None))
@@ -145,6 +147,8 @@ def _plan_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool)
     if name is None and (same := find_same_build(lake, input_digest, ignore_code=scheduled)):
         _update_dump_paths(lake, same, settings.sources)
         return _reuse_snapshot(lake, same, settings, scheduled)
+    if parent is None:
+        check_first_build(lake)
     if name is None and not (name := unfinished_run_name(lake, input_digest)):
         refuse_withdrawn_dumps(lake, dumps, corrections, settings.landing is not None)
         name = _new_snapshot_name(lake)
@@ -172,19 +176,6 @@ def _reuse_snapshot(lake: Lake, snapshot: Snapshot, settings: Settings, schedule
             f"build them again under a new --snapshot, or restore it with `oag rollback {snapshot.name}`"
         )
     return published_run(lake, lake.published(snapshot.name), settings)
-
-
-def _current_snapshot(lake: Lake) -> Snapshot | None:
-    """Return the current snapshot, or None in a new lake.
-
-    A lake that has lost its `CURRENT` file is refused, since treating it as new would give every entity a new id.
-    """
-    if lake.current():
-        return lake.published()
-    if with_parent := [snapshot.name for snapshot in lake.history() if (snapshot.manifest or {})["parent"]]:
-        pointer = lake.root / "CURRENT"
-        raise InputError(f"{pointer} is missing: write the newest snapshot's name in it, such as {with_parent[-1]}")
-    return None
 
 
 def _update_dump_paths(lake: Lake, snapshot: Snapshot, sources: Mapping[str, Sequence[Location]]) -> None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from oag.errors import InputError
 from oag.graph.lake.layout import Lake
 from oag.graph.lake.locations import Location, remove_if_empty, remove_tree, replace_text, sorted_glob
-from oag.pipeline.parsed import digest_cache
+from oag.pipeline.parsed import digest_cache, listing_cache_file
 from oag.pipeline.runs import RUN_FILE
 
 
@@ -25,8 +25,9 @@ def undo_if_refused(lake: Lake) -> Iterator[None]:
         return {*sorted_glob(work, "*"), *sorted_glob(lake.parsed, "*")}
 
     def list_manifests() -> set[Location]:
-        """Return the JSON files that a run may change: those of unpublished runs, and the cache of file digests."""
-        files = {digest_cache(lake), *(file for folder in unfinished for file in sorted_glob(folder, "*.json"))}
+        """Return the JSON files that a run may change: those of unpublished runs, and the caches about dumps."""
+        files = {digest_cache(lake), listing_cache_file(lake)}
+        files.update(file for folder in unfinished for file in sorted_glob(folder, "*.json"))
         return {file for file in files if file.is_file()}
 
     absent_folders = [folder for folder in (work, lake.parsed, spark_scratch, lake.scratch) if not folder.exists()]

@@ -13,14 +13,22 @@ if TYPE_CHECKING:
 
 # The files and folders, relative to the package, whose code each result depends on.
 # `BUILD_CODE` is for a snapshot, and `BENCHMARK_CODE` for its benchmark sets.
-_SHARED_CODE = ("etl/kernels", "etl/normalize")
+_SHARED_CODE = ("etl/kernels", "etl/normalize", "graph/arrow_sql.py")
 INGEST_CODE = (
-    *_SHARED_CODE, "etl/io", "etl/sources", "etl/ingest", "etl/records.py", "etl/registries.py", "graph/flows",
+    *_SHARED_CODE, "etl/io", "etl/sources", "etl/ingest", "etl/records.py", "etl/registries.py",
 )  # fmt: skip
 LINK_CODE = (*_SHARED_CODE, "etl/link")
 SHARD_CODE = ("graph/shards/ego_networks.py",)
 _EXPOSURE_CODE = ("graph/duckdb/exposure.py", "graph/duckdb/text.py")
-BUILD_CODE = ("etl", "graph/flows", "graph/schema", "pipeline/apply_corrections.py", *_EXPOSURE_CODE, *SHARD_CODE)
+BUILD_CODE = (
+    "etl",
+    "graph/arrow_sql.py",
+    "graph/spark",
+    "graph/schema",
+    "pipeline/apply_corrections.py",
+    *_EXPOSURE_CODE,
+    *SHARD_CODE,
+)
 BENCHMARK_CODE = ("benchmarks", "etl/merge/exposure.py", *_EXPOSURE_CODE)
 TRAINING_CODE = ("training/model", "training/data", "training/pretrain")
 INGEST_LIBRARIES = ("anyascii", "pycountry")

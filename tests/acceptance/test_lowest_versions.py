@@ -31,7 +31,7 @@ LIBRARY_TESTS = (
     "tests/etl/link/institutions/test_parsing.py",
     "tests/etl/link/institutions/test_registry.py",
     "tests/graph/export",
-    "tests/graph/flows",
+    "tests/graph/spark",
     "tests/graph/duckdb/test_views_and_macros.py",
     "tests/benchmarks/baselines/test_methods.py",
     "tests/training/evaluation/test_metrics.py",

@@ -24,13 +24,14 @@ def in_new_process(job, *arguments):
         return pool.submit(job, *arguments).result()
 
 
-def shuffled_bytes():
+def spark_totals():
+    """Return the bytes that Spark has shuffled so far, and the seconds that its tasks have taken."""
     from pyspark.sql import SparkSession
 
     if not (spark := SparkSession.getActiveSession()):
-        return 0
-    executors = spark._jsc.sc().statusStore().executorList(False)
-    return sum(executors.apply(at).totalShuffleWrite() for at in range(executors.size()))
+        return 0, 0
+    driver = spark._jsc.sc().statusStore().executorList(False).head()
+    return driver.totalShuffleWrite(), driver.totalDuration() / 1000
 
 
 def run_stages(lake, name, *dumps):
@@ -38,11 +39,12 @@ def run_stages(lake, name, *dumps):
 
     stages, flags = {}, [flag for folder in dumps for flag in source_flags(folder)]
     for stage in STAGES:
-        before = shuffled_bytes()
+        before = spark_totals()
         with metered(lake) as stages[stage]:
             if main(["run", f"--lake={lake}", f"--snapshot={name}", f"--until={stage}", *flags]):
                 raise SystemExit(f"{stage} failed")
-        stages[stage]["shuffle"] = shuffled_bytes() - before
+        for figure, old, new in zip(("shuffle", "tasks"), before, spark_totals(), strict=True):
+            stages[stage][figure] = new - old
     return stages
 
 
@@ -59,15 +61,15 @@ def our_papers(lake, dumps, folder):
         from oag.etl.link.papers.items import paper_items
         from oag.etl.link.papers.linker import PaperLinker
         from oag.etl.link.pipeline import link
-        from oag.etl.records import RECORDS
-        from oag.graph.flows.files import scan
+        from oag.etl.takedowns.remaining import remaining_records
         from oag.graph.settings import SparkSettings
         from oag.graph.spark.session import start_spark
 
         size = sum(file.stat().st_size for file in dumps.rglob("*"))
-        records = scan(start_spark(SparkSettings(), folder / "spark", size), RECORDS, *lake.glob("parsed/*/records"))
+        spark = start_spark(SparkSettings(), folder / "spark", size)
+        records = remaining_records(spark, [table.parent for table in lake.glob("parsed/*/records")], folder)
         linked = link(PaperLinker(), paper_items(records, folder / "scratch"), folder / "out", folder / "scratch")
-    found = linked.with_clusters("members").sql("SELECT members[1], cluster FROM piece").collect()
+    found = linked.with_clusters("members").selectExpr("members[0]", "cluster").toArrow()
     return figures, f1(dumps, dict(zip(*found.to_pydict().values(), strict=True)))
 
 
@@ -92,13 +94,14 @@ def measure(title, dumps, folder):
     stages = in_new_process(run_stages, lake, "full", dumps)
     manifest = Lake.at(lake).published().manifest
     records = manifest["merge"]["rows"]["paper_sources"]
-    whole = {name: sum(one[name] for one in stages.values()) for name in ("seconds", "shuffle")}
-    whole |= {name: max(one[name] for one in stages.values()) for name in ("memory", "disk")}
+    whole = {name: sum(one[name] for one in stages.values()) for name in ("seconds", "shuffle", "tasks")}
+    whole |= {name: max(one[name] for one in stages.values()) for name in ("memory", "driver", "disk")}
     print(f"\n{title}: {records:,} records\n")
-    print("| Stage | Seconds | Records/s | Shuffle, GiB | Peak memory, GiB | Peak disk, GiB |\n" + "|---" * 6 + "|")
+    print("| Stage | Seconds | Seconds in tasks | Shuffle, GiB | Memory, GiB | Driver's Python, GiB | Disk, GiB |")
+    print("|---" * 7 + "|")
     for stage, one in (stages | {"all": whole}).items():
-        sizes = " | ".join(f"{one[name] / GIB:.2f}" for name in ("shuffle", "memory", "disk"))
-        print(f"| {stage} | {one['seconds']:.0f} | {records / one['seconds']:,.0f} | {sizes} |")
+        sizes = " | ".join(f"{one[name] / GIB:.2f}" for name in ("shuffle", "memory", "driver", "disk"))
+        print(f"| {stage} | {one['seconds']:.0f} | {one['tasks']:.0f} | {sizes} |")
     print(f"\nShare of the gates: {stages['check']['seconds'] / whole['seconds']:.1%}")
     print(f"Queries, the median and the slowest: {in_new_process(lookups, lake)}")
     ours, peer = in_new_process(our_papers, lake, dumps, folder / "papers"), in_new_process(splinks_papers, lake, dumps)

@@ -31,11 +31,12 @@ def folder_size(folder):
 
 @contextmanager
 def metered(folder=None):
-    figures, finished = {"memory": 0, "disk": 0}, threading.Event()
+    figures, finished = {"memory": 0, "driver": 0, "disk": 0}, threading.Event()
 
     def sample():
         for turn in count():
             figures["memory"] = max(figures["memory"], tree_memory())
+            figures["driver"] = max(figures["driver"], psutil.Process().memory_info().rss)
             if folder and turn % 5 == 0:
                 figures["disk"] = max(figures["disk"], folder_size(folder))
             if finished.wait(INTERVAL):

@@ -13,6 +13,8 @@ from oag.graph.lake.inventory import write_inventory
 from oag.graph.lake.layout import MANIFEST, Lake, write_manifest
 from oag.graph.lake.locations import is_under, locate, replace_text
 from oag.graph.lake.losses import check_first_build, check_nothing_lost
+from tests.lakes import cli, source_flags
+from tests.releases import unpack_release
 
 INHERITED = ("corrections.json", "corrections.csv", "registry/pins.json", "registry/earlier_texts/part.parquet")
 
@@ -84,6 +86,26 @@ def test_an_emptied_file_is_refused(lake, name, text):
     (lake.root / name).write_text(text)
     with pytest.raises(InputError, match=r"is (empty|damaged)"):
         lake.published()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "commands"),
+    [
+        ("CURRENT", "run"),
+        ("snapshots/may/manifest.json", "run gc"),
+        ("snapshots/may/registry/manifest.json", "run gc"),
+        ("snapshots/may/corrections.csv", "run gc takedowns"),
+        ("models/*/manifest.json", "gc"),
+    ],
+)
+def test_commands_stop_at_a_lost_file(tmp_path, pattern, commands):
+    home = unpack_release(tmp_path)
+    (lost,) = (home / "lake").glob(pattern)
+    lost.unlink()
+    for command in commands.split():
+        flags = ["--until=ingest", *source_flags(home / "june")] if command == "run" else []
+        outcome = cli(command, "--lake", home / "lake", *flags)
+        assert (outcome.status, f"{lost} is missing" in outcome.err) == (2, True), outcome.err
 
 
 def test_an_old_snapshot_may_be_deleted_whole(lake):

@@ -8,6 +8,7 @@ import pytest
 
 import oag
 from oag.etl.corrections.stored import load_corrections
+from oag.graph.lake.inventory import write_inventory
 from oag.graph.lake.layout import Lake, read_manifest, write_manifest
 from oag.graph.lake.models import current_model, finished_models
 from oag.pipeline.runs import open_run
@@ -30,6 +31,7 @@ def run_ok(lake, *arguments):
 def store_as_the_first_release(snapshot, corrections):
     (snapshot.path / "corrections.json").unlink(missing_ok=True)
     (snapshot.path / "corrections.csv").write_text(corrections)
+    write_inventory(snapshot.path)
 
 
 def states(lake):

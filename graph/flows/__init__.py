@@ -1,1 +1,0 @@
-"""Distributed tables whose partitions are Arrow tables. See docs/development/architecture.md."""
