@@ -13,7 +13,6 @@ from pathlib import Path
 from pyspark import SparkConf, SparkContext
 
 from oag.graph.settings import SparkSettings
-from oag.graph.spark.kernels import ROWS_PER_BATCH
 from oag.graph.spark.machine import CLUSTER_HEAP, PYTHON_MEMORY_PER_CORE, this_machine
 
 Conf = dict[str, str]
@@ -27,7 +26,9 @@ REQUIRED = {
     "spark.sql.parquet.writeLegacyFormat": "false",
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
     "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
-    "spark.sql.execution.arrow.maxRecordsPerBatch": str(ROWS_PER_BATCH),
+    # Under any lower limit in bytes, Spark measures the batch after each row, which takes longer than filling it.
+    "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "2000",
 }
 """What the results, or the memory of a kernel, depend on. These apply to oag's session alone."""
 MALLOC_ENV = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**28)}
@@ -35,6 +36,7 @@ MALLOC_ENV = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_MMAP_MAX_": "0", "M
 SMALL_INPUT_BYTES = 2**29
 """With less input than this, a run is too short to gain from the JVM's optimising compiler."""
 _QUIET_LOG = f"-Dlog4j2.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}"
+_UNCHECKED_ARROW = ("-Darrow.enable_unsafe_memory_access=true", "-Darrow.enable_null_check_for_get=false")
 _OVERHEAD_KEYS = {"spark.executor.memoryOverheadFactor", "spark.executor.pyspark.memory"}
 _COMMON_DEFAULTS = {
     "spark.app.name": "oag",
@@ -92,7 +94,7 @@ def embedded_conf(settings: SparkSettings, site: Mapping[str, str], scratch: Pat
     machine, heap = this_machine(), settings.memory or site.get("spark.driver.memory", "")
     master = choose_master(settings, site)
     cores = machine.spark_cores(master, heap)
-    jvm_options = [_QUIET_LOG, *["-XX:+UseTransparentHugePages"] * (sys.platform == "linux")]
+    jvm_options = [_QUIET_LOG, *_UNCHECKED_ARROW, *["-XX:+UseTransparentHugePages"] * (sys.platform == "linux")]
     if input_bytes < SMALL_INPUT_BYTES:
         jvm_options += ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:ReservedCodeCacheSize=256m"]
     else:

@@ -18,6 +18,7 @@ from oag.graph.spark.schemas import arrow_schema, spark_schema
 
 Kernel = Callable[[pa.Table], pa.Table]
 ROWS_PER_BATCH = 10_000
+BYTES_PER_BATCH = 32 * 2**20
 MAX_TRACKED_OBJECTS = 4_000
 
 
@@ -64,10 +65,23 @@ def _map_tables(
     output_schema = schema or kernel(input_schema.empty_table()).schema
 
     def apply(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        tables = (_cast(pa.Table.from_batches([batch]), input_schema) for batch in batches if len(batch))
+        tables = (_cast(table, input_schema) for table in _combine(batches))
         yield from to_batches(map(kernel, rebatch(tables)), output_schema)
 
     return frame.mapInArrow(apply, spark_schema(output_schema))
+
+
+def _combine(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Combine Spark's small batches into tables that reach `ROWS_PER_BATCH` or `BYTES_PER_BATCH`, and the rest."""
+    pending: list[pa.RecordBatch] = []
+    for batch in filter(len, batches):
+        pending.append(batch)
+        size = sum(part.get_total_buffer_size() for part in pending)
+        if sum(map(len, pending)) >= ROWS_PER_BATCH or size >= BYTES_PER_BATCH:
+            yield pa.Table.from_batches(pending).combine_chunks()
+            pending = []
+    if pending:
+        yield pa.Table.from_batches(pending).combine_chunks()
 
 
 def to_batches(tables: Iterable[pa.Table], schema: pa.Schema) -> Iterator[pa.RecordBatch]:

@@ -126,7 +126,8 @@ def _plan_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool)
     if unknown := [source for source in settings.merge.precedence if source not in SOURCES]:
         raise InputError(f"merge.precedence names {unknown[0]!r}, but the sources are {', '.join(SOURCES)}")
     check_nothing_lost(lake)
-    dumps, parent = find_dumps(settings.sources, settings.ingest, listing_cache(lake)), lake.published() if lake.current() else None
+    dumps = find_dumps(settings.sources, settings.ingest, listing_cache(lake))
+    parent = lake.published() if lake.current() else None
     published = lake.snapshot(name) if name and lake.snapshot(name).manifest else None
     inherited = inherited_corrections(published or parent, () if published else recently_withdrawn(lake))
     corrections = corrections_in_force(settings.corrections, inherited, lake.kept_lineage(name if published else None))
