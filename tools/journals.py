@@ -20,7 +20,7 @@ from oag.etl.link.rows import Row
 from oag.etl.link.venues.items import ITEM, build_item
 from oag.etl.link.venues.linker import VenueLinker
 from oag.etl.normalize.folding import fold
-from oag.graph.arrow_sql import collect_list, join_tables, query
+from oag.graph.arrow_sql import collect_list, left_join, query
 from oag.graph.lake.layout import Json
 from tools import local
 from tools.affiliations import read_gzipped_csv
@@ -39,7 +39,7 @@ def cluster_items(linker: Linker, items: pa.Table) -> dict[int, int]:
     items = items.sort_by("id")
     ends = (np.searchsorted(items["id"].to_numpy(), links[end].to_numpy()) for end in ("id", "right"))
     items = items.append_column("component", [component_labels(len(items), *ends)])
-    items = join_tables(items, collect_list(links, "id", "links", "right", "score"), "id", outer=True)
+    items = left_join(items, collect_list(links, "id", "links", "right", "score"), "id")
     items = items.sort_by([("component", "ascending"), ("id", "ascending")]).combine_chunks()
     resolved = cluster_components(linker, items)
     return dict(zip(resolved["id"].to_pylist(), resolved["cluster"].to_pylist(), strict=True))

@@ -22,8 +22,7 @@ it, stay apart. An item's `members` are the names by which a correction can refe
 
 Three conventions apply throughout:
 
-- A `Flow` is a table that is partitioned across Spark tasks. `flow.sql(...)` runs a DuckDB query on each partition,
-  which the query calls `piece`. A query that groups or joins rows is therefore preceded by `repartition` or `cogroup`.
+- Spark joins and groups the rows. A *kernel* is a function that then gets them as Arrow tables, a batch at a time.
 - Many pairs are compared at once. `left` and `right` are then two arrays of row numbers, with an entry for each pair.
 - Text is compared in its *folded* form: lower-case ASCII words, without accents or punctuation.
 """

@@ -19,6 +19,5 @@ One linked record takes this path. `stage.merge` runs the first five steps.
 `institution_ids` and `withdrawn` extend the registry before step 3, after a change of the linker or a rollback.
 `exposure` records which texts a model may have been trained on. `outputs` declares the registry's tables.
 
-An *item* is the linker's row for one source id or one name of a venue or an institution. Most functions here transform
-a `Flow`, a table that is spread over Spark's tasks. In its SQL, `piece` is the partition that one task has.
+An *item* is the linker's row for one source id or one name of a venue or an institution.
 """

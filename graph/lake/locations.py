@@ -257,9 +257,15 @@ def free_disk(path: Location) -> int | None:
 
 
 def remove_tree(folder: Location) -> None:
-    """Delete a folder and all that is in it, if it exists."""
+    """Delete a folder and all that is in it, if it exists. A refusal is an error, since a takedown relies on this."""
+
+    def raise_refusal(function: object, path: str, info: tuple[object, BaseException, object]) -> None:
+        # Other errors come from a file that is gone already, or that another process is still writing.
+        if getattr(info[1], "errno", None) in (errno.EACCES, errno.EPERM, errno.EROFS, errno.EIO):
+            raise info[1]
+
     if isinstance(folder, Path):
-        shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(folder, onerror=raise_refusal)
     elif folder.is_dir():
         with suppress(FileNotFoundError):
             folder.store.delete_folder(folder.key)

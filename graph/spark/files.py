@@ -96,9 +96,14 @@ def checkpoint(frame: DataFrame, folder: Location) -> DataFrame:
 
 
 def read_footer(file: Location) -> pq.FileMetaData:
-    """Read the metadata of a Parquet file."""
+    """Read the metadata of a Parquet file. Damage raises `ArrowInvalid`, and only a failure to read `OSError`."""
     with open_input(file) as stream:
-        return pq.read_metadata(stream)
+        try:
+            return pq.read_metadata(stream)
+        except OSError as error:
+            if "thrift" in str(error):
+                raise pa.ArrowInvalid(f"{file} is damaged") from error
+            raise
 
 
 def count_rows(folder: Location) -> int:

@@ -14,6 +14,7 @@ from oag.graph.lake.locations import Location, remove_tree
 from oag.graph.lake.models import current_model
 from oag.pipeline import remains
 from oag.pipeline.gc import Garbage, is_stage_model
+from oag.pipeline.large_snapshots import needs_spark
 from oag.pipeline.runs import PARQUET_COMPRESSION
 from oag.pipeline.settings import Settings
 from oag.progress import info, step
@@ -62,7 +63,8 @@ def purge(lake: Lake, data: remains.Remains, settings: Settings) -> None:
     else:
         from oag.pipeline.purge_snapshot import purge_snapshot
 
-        purge_snapshot(_start_spark(lake, folder, settings), lake, snapshot, data.takedowns)
+        is_large = needs_spark(settings.spark, snapshot)
+        purge_snapshot(_start_spark(lake, folder, settings), lake, snapshot, data.takedowns, is_large)
 
 
 def purge_for_rollback(lake: Lake, target: Snapshot, takedowns: Sequence[Correction], settings: Settings) -> None:

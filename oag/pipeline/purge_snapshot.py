@@ -11,6 +11,7 @@ from oag.etl.purge.plan import plan_purge
 from oag.etl.purge.tables import purge_tables
 from oag.etl.takedowns.purge_marks import pending_in_snapshot, takedown_marks
 from oag.etl.takedowns.resolving import exact_fingerprint, resolve_in_snapshot
+from oag.graph.duckdb.dispatch import task_runner
 from oag.graph.duckdb.file import write_database
 from oag.graph.lake.inventory import write_inventory
 from oag.graph.lake.layout import MANIFEST, Json, Lake, Snapshot, now, read_manifest, write_manifest
@@ -26,20 +27,23 @@ KEPT_WORK_FILES = (RUN_FILE, "ingest.json", "merge.json", "publish.json")
 """The files of a run's work folder that a purge keeps. They have counts, but no titles or names."""
 
 
-def purge_snapshot(spark: SparkSession, lake: Lake, snapshot: Snapshot, takedowns: Sequence[Correction]) -> None:
+def purge_snapshot(
+    spark: SparkSession, lake: Lake, snapshot: Snapshot, takedowns: Sequence[Correction], is_large: bool
+) -> None:
     """Remove taken-down data from a published snapshot's tables, and delete the files that may quote that data.
 
-    A plan of the changes is stored first and deleted last, so the next purge finishes one that was interrupted.
+    A plan of the changes is stored first and deleted last, so the next purge finishes one that was interrupted. If the
+    snapshot `is_large`, its indexes and checksums are computed on Spark too.
     """
     plan_folder, scratch = purge_plan_folder(snapshot), lake.scratch / "purge"
     if plan := read_manifest(plan_folder / PLAN_FILE):
-        _apply_plan(spark, lake, snapshot, load_corrections(plan_folder), plan, scratch)
+        _apply_plan(spark, lake, snapshot, load_corrections(plan_folder), plan, is_large)
     if pending := _with_fingerprints(spark, snapshot, pending_in_snapshot(snapshot.path, takedowns), scratch):
         pending, plan = plan_purge(spark, snapshot, pending, scratch)
         plan |= {"before": (snapshot.manifest or {})["merge"]["rows"]}
         save_corrections(plan_folder, pending)
         write_manifest(plan_folder / PLAN_FILE, plan)
-        _apply_plan(spark, lake, snapshot, pending, plan, scratch)
+        _apply_plan(spark, lake, snapshot, pending, plan, is_large)
     remove_tree(scratch)  # It quotes the subjects, so it is deleted before the purge counts as finished.
     remove_tree(plan_folder.parent)
 
@@ -64,11 +68,11 @@ def _with_fingerprints(
 
 
 def _apply_plan(
-    spark: SparkSession, lake: Lake, snapshot: Snapshot, takedowns: list[Correction], plan: Json, scratch: Location
+    spark: SparkSession, lake: Lake, snapshot: Snapshot, takedowns: list[Correction], plan: Json, is_large: bool
 ) -> None:
     """Remove the planned rows from the tables, then update the snapshot's corrections, database and manifests."""
     lake.confirm_locks()
-    manifest = snapshot.manifest or {}
+    manifest, scratch = snapshot.manifest or {}, lake.scratch / "purge"
     if plan["held"]:  # The takedowns whose subjects are in this snapshot.
         _remove_derived(lake, snapshot)
         manifest["check"] |= {"review": {}, "incomplete_institutions": {}}
@@ -79,8 +83,8 @@ def _apply_plan(
     purge = {"at": now(), "held": plan["held"], "rows": removed_rows}
     manifest["purges"] = manifest.get("purges", {}) | {digest(takedown_marks(takedowns)): purge}
     _store_takedowns(snapshot, takedowns)
-    write_database(snapshot, manifest, scratch)
-    write_inventory(snapshot.path)
+    write_database(snapshot, manifest, scratch, spark if is_large else None)
+    write_inventory(snapshot.path, run_tasks=task_runner(spark if is_large else None))
     write_manifest(snapshot.path / MANIFEST, manifest)
     (purge_plan_folder(snapshot) / PLAN_FILE).unlink()
 

@@ -10,6 +10,7 @@ from oag.graph.duckdb.changes import changed_fraction
 from oag.graph.lake.layout import MANIFEST, SHARD_MANIFEST, Json, read_manifest, write_manifest
 from oag.graph.lake.locations import Location
 from oag.graph.lake.models import current_model, promote_model, trained_on
+from oag.pipeline.large_snapshots import needs_spark
 from oag.pipeline.remains import training_history
 from oag.pipeline.runs import Run
 from oag.pipeline.trainer import finish_model, train_model
@@ -84,7 +85,8 @@ def _reason_to_skip(run: Run, current: Json, scratch: Location) -> str | None:
     same_recipe = _stored_recipe(current) == run.settings.pretrain.recipe and run.settings.retrain.from_current
     if not minimum or not same_recipe or not _is_trained_on_ancestor(run, current) or model_snapshot.is_collected:
         return None
-    if (change := changed_fraction(model_snapshot, run.snapshot, scratch)) >= minimum:
+    spark = run.spark() if needs_spark(run.settings.spark, model_snapshot, run.snapshot) else None
+    if (change := changed_fraction(model_snapshot, run.snapshot, scratch, spark)) >= minimum:
         return None
     return f"{change:.2%} of the graph has changed since model {current['model']}, below retrain.min_change={minimum:g}"
 

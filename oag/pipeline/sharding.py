@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, NamedTuple
 
+from oag.graph.duckdb.dispatch import task_runner
 from oag.graph.lake.file_fingerprints import file_fingerprints
 from oag.graph.lake.inventory import write_inventory
 from oag.graph.lake.layout import SHARD_MANIFEST, Json, Snapshot, write_manifest
@@ -74,7 +75,7 @@ def write_shard_folder(
     with step(f"writing ego networks, with the authors who have at least {settings.min_papers} papers"):
         ids = read_parquet(spark, subset.ids) if subset else None
         result |= write_ego_networks(spark, snapshot, folder, settings, scratch, ids)
-    write_inventory(folder)
+    write_inventory(folder, run_tasks=task_runner(spark))
     write_manifest(folder / SHARD_MANIFEST, result)
     return result
 

@@ -12,7 +12,7 @@ from oag.etl.kernels.columns import flatten_lists
 from oag.etl.link.authors.frequencies import Frequencies
 from oag.etl.records import ORCID
 from oag.etl.sources.oag.papers import EXPORT_SOURCE
-from oag.graph.arrow_sql import collect_list, join_tables, query, with_columns
+from oag.graph.arrow_sql import collect_list, left_join, query, with_columns
 from oag.graph.schema.tables import HOMONYM_NUMBER
 
 _LIST_COLUMNS = {
@@ -78,6 +78,6 @@ def attach_ids(slots: pa.Table) -> pa.Table:
     lists = [collect_list(elements, "id", name, name) for name in _LIST_COLUMNS]
     lists.append(collect_list(query("FROM ids WHERE label IS NOT NULL", ids=ids), "id", "id_marks", "label", "value"))
     for table in lists:
-        slots = join_tables(slots, table, "id", outer=True)
+        slots = left_join(slots, table, "id")
     slots = with_columns(slots, earlier_ids="IF(earlier IS NULL, [], [earlier])", marks="list_concat(marks, id_marks)")
     return slots.drop_columns(["ids", "id_marks", "earlier"])
