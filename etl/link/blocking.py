@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from scipy import sparse
 
-from oag.etl.kernels.arrays import component_labels, pairs_within_groups
-from oag.etl.kernels.columns import hash_rows, is_run_start
+from oag.etl.kernels.arrays import component_labels, factorize, pairs_within_groups
+from oag.etl.kernels.columns import build_lists, flatten_lists, hash_rows, is_run_start
 from oag.etl.link.linker import Linker
 from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import Location
@@ -17,6 +18,7 @@ from oag.graph.schema.tables import LONG
 from oag.graph.spark.files import checkpoint
 from oag.graph.spark.kernels import map_groups
 
+BLOCK = pa.schema([("block", LONG), ("lowest_id", LONG), ("ids", pa.list_(LONG))])
 BLOCK_MEMBER = pa.schema([("block", LONG), ("id", LONG)])
 
 
@@ -37,12 +39,13 @@ def build_blocks(linker: Linker, items: DataFrame, scratch: Location) -> tuple[D
     if counts["capped_blocks"]:
         windows = _cut_windows(keyed.join(oversized, "key"), strip_size, scratch)
         groups = groups.join(oversized, "key", "left_anti").unionByName(windows.select(groups.columns))
-    members = map_groups(groups, "group", partial(_assign_blocks, linker), BLOCK_MEMBER)
-    return checkpoint(members.distinct(), scratch / "blocks"), counts
+    blocks = map_groups(groups, "group", partial(_assign_blocks, linker), BLOCK)
+    members = map_groups(blocks, "lowest_id", partial(_drop_redundant_blocks, linker), BLOCK_MEMBER)
+    return checkpoint(members, scratch / "blocks"), counts
 
 
 def _assign_blocks(linker: Linker, rows: pa.Table) -> pa.Table:
-    """Turn each `group` of rows into a block, as `BLOCK_MEMBER`. The rows are sorted by group.
+    """Turn each `group` of rows into a `BLOCK`. The rows are sorted by group.
 
     If the linker has a prefilter, a group is split into the connected components of the pairs that pass it. An item
     that is left alone gets no block.
@@ -52,10 +55,30 @@ def _assign_blocks(linker: Linker, rows: pa.Table) -> pa.Table:
         left, right = pairs_within_groups(block)
         passes = linker.prefilter(rows, left, right)
         block = component_labels(len(rows), left[passes], right[passes])
-    block_ids = np.zeros(len(rows), np.int64)
-    np.add.at(block_ids, block, hash_rows(rows["content"].to_numpy()))
-    has_partner = np.bincount(block)[block] > 1
-    return pa.table([block_ids[block[has_partner]], rows["id"].to_numpy()[has_partner]], BLOCK_MEMBER)
+    members = np.flatnonzero(np.bincount(block)[block] > 1)
+    members = members[np.argsort(block[members], kind="stable")]
+    is_first, ids = is_run_start(block[members]), rows["id"].to_numpy()[members]
+    starts = np.flatnonzero(is_first)
+    block_ids = np.add.reduceat(hash_rows(rows["content"].to_numpy()[members]), starts)
+    id_lists = build_lists(np.cumsum(is_first) - 1, ids, len(starts))
+    return pa.table([block_ids, np.minimum.reduceat(ids, starts), id_lists], BLOCK)
+
+
+def _drop_redundant_blocks(linker: Linker, blocks: pa.Table) -> pa.Table:
+    """Keep one copy of each `BLOCK`, and return its members as `BLOCK_MEMBER`.
+
+    If pairs are scored on their own, a block adds nothing to a larger one that contains it. Most such blocks have the
+    same `lowest_id` as the larger one, and only those are found.
+    """
+    blocks = blocks.take(np.unique(blocks["block"].to_numpy(), return_index=True)[1])
+    rows, ids = flatten_lists(blocks["ids"])
+    is_needed = np.ones(len(blocks), bool)
+    if linker.scores_pairs_alone:
+        columns = factorize(blocks["lowest_id"]).astype(np.int64)[rows] << 32 | factorize(ids)
+        membership = sparse.csr_array((np.ones(len(rows), np.int32), (rows, factorize(pa.array(columns)))))
+        shared, sizes = (membership @ membership.T).tocoo(), np.bincount(rows)
+        is_needed[shared.row[(shared.data == sizes[shared.row]) & (shared.data < sizes[shared.col])]] = False
+    return pa.table([blocks["block"].take(rows), ids], BLOCK_MEMBER).filter(is_needed[rows])
 
 
 def _cut_windows(rows: DataFrame, strip_size: int, scratch: Location) -> DataFrame:
@@ -72,14 +95,15 @@ def _cut_windows(rows: DataFrame, strip_size: int, scratch: Location) -> DataFra
 def _index_within_key(rows: DataFrame, scratch: Location) -> DataFrame:
     """Add each row's `index` among the rows of its `key`, by `order` and `id`, without giving a key to one task.
 
-    Spark divides the sorted rows into ranges. A row's index is that within its range, plus the sizes of those before.
+    Spark sorts the rows in ranges, and numbers each range's rows consecutively. The index then follows from the first
+    number and the count of each key in each range.
     """
-    ranges = rows.repartitionByRange("key", "order", "id").withColumn("range", F.spark_partition_id())
-    ranges = checkpoint(ranges, scratch / "ranges")
-    sizes = ranges.groupBy("key", "range").count()
-    starts = sizes.selectExpr("key", "range", "sum(count) OVER (PARTITION BY key ORDER BY range) - count AS start")
-    index = "start + row_number() OVER (PARTITION BY key, range ORDER BY `order`, id) - 1"
-    return ranges.join(starts, ["key", "range"]).withColumn("index", F.expr(index))
+    in_order = rows.repartitionByRange("key", "order", "id").sortWithinPartitions("key", "order", "id").drop("order")
+    numbered = in_order.selectExpr("*", "spark_partition_id() AS range", "monotonically_increasing_id() AS number")
+    numbered = checkpoint(numbered, scratch / "ranges")
+    parts = numbered.groupBy("key", "range").agg(F.min("number").alias("first"), F.count("*").alias("n"))
+    offsets = parts.selectExpr("key", "range", "sum(n) OVER (PARTITION BY key ORDER BY range) - n - first AS offset")
+    return numbered.join(offsets, ["key", "range"]).withColumn("index", F.expr("number + offset"))
 
 
 def _count_uncompared(sizes: Sequence[tuple[int, ...]], strip_size: int) -> Json:

@@ -27,13 +27,13 @@ COMPONENT = pa.schema([("id", LONG), ("component", LONG)])
 
 
 def bounded_components(
-    links: DataFrame, scratch: Location, min_scores: Sequence[float] = MIN_SCORES
+    links: DataFrame, link_count: int, scratch: Location, min_scores: Sequence[float] = MIN_SCORES
 ) -> tuple[DataFrame, DataFrame, int]:
     """Find components of at most `MAX_COMPONENT_ITEMS` items, by dropping the weakest `links` of any larger one.
 
     Return a `COMPONENT` row for each item that is still linked, the links that remain, and the number dropped.
+    `link_count` may be an overestimate.
     """
-    link_count = links.count()
     nodes = find_components(links, link_count, scratch / "contraction")
     if link_count < MAX_COMPONENT_ITEMS or not min_scores:
         return nodes, links, 0
@@ -43,12 +43,13 @@ def bounded_components(
         return nodes, links, 0
     in_large = nodes.join(large, "component", "left_semi").select(F.col("id").alias("left"))
     inside = checkpoint(links.join(in_large, "left", "left_semi"), scratch / "inside")
-    is_strong = F.col("score") >= min_scores[0]
-    split_nodes, kept, dropped = bounded_components(inside.where(is_strong), scratch / "strong", min_scores[1:])
+    strong = inside.where(F.col("score") >= min_scores[0])
+    strong_count = strong.count()
+    split_nodes, kept, dropped = bounded_components(strong, strong_count, scratch / "strong", min_scores[1:])
     return (
         nodes.join(large, "component", "left_anti").unionByName(split_nodes),
         links.join(in_large, "left", "left_anti").unionByName(kept),
-        dropped + inside.where(~is_strong).count(),
+        dropped + inside.count() - strong_count,
     )
 
 

@@ -75,6 +75,8 @@ class Linker(ABC):
     """The size of the overlapping windows that a larger block is cut into."""
     tie_margin = 0.0
     """If an item's scores for two clusters that exclude each other are this close, it joins neither."""
+    scores_pairs_alone = True
+    """Whether the link of a pair depends on that pair alone, and not on the other items of its block."""
     checks_unlinked_pairs = True
     """Whether clustering calls `cluster_vetoes` on pairs that have no direct link. If not, it checks only marks."""
     carried_columns: tuple[str, ...] = ()

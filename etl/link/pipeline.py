@@ -58,7 +58,7 @@ def link(
     """Cluster `items`, and write them, their links and the clustering's decisions to `folder`.
 
     `rule_links` takes the items and returns links that need no scoring, such as those between items with one ORCID.
-    Pass `reuse` only for a linker whose score for a pair depends on that pair alone.
+    Pass `reuse` only for a linker that `scores_pairs_alone`.
     """
     corrections = [line for line in corrections if line.kind == linker.kind]
     items, must_links = apply_constraints(items, corrections, scratch)
@@ -77,10 +77,12 @@ def link(
     all_links = union_all([_score_blocks(linker, blocks_to_score, compared_columns), *known_links])
     links = write_parquet(_deduplicate_links(all_links), folder / "links")
 
-    nodes, edges, dropped_links = bounded_components(links.where("veto IS NULL"), scratch / "components")
+    sizes = {name: count_rows(folder / name) for name in ("items", "links")}
+    nodes, edges, dropped_links = bounded_components(
+        links.where("veto IS NULL"), sizes["links"], scratch / "components"
+    )
     clustered = write_parquet(_cluster(linker, nodes, edges, compared_columns), folder / "resolved")
     check_cannot_links(corrections, clustered, scratch)
-    sizes = {name: count_rows(folder / name) for name in ("items", "links")}
     counts = {**sizes, **counts, "dropped_links": dropped_links}
     write_manifest(folder / MANIFEST, {"model": asdict(linker.model), **counts})
     return LinkResult(items, blocks, links, clustered, counts)

@@ -19,6 +19,7 @@ Conf = dict[str, str]
 
 REQUIRED = {
     "spark.sql.ansi.enabled": "true",
+    "spark.sql.ansi.enforceReservedKeywords": "false",
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.parser.escapedStringLiterals": "false",
     "spark.sql.files.ignoreCorruptFiles": "false",
@@ -37,6 +38,13 @@ SMALL_INPUT_BYTES = 2**29
 """With less input than this, a run is too short to gain from the JVM's optimising compiler."""
 _QUIET_LOG = f"-Dlog4j2.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}"
 _UNCHECKED_ARROW = ("-Darrow.enable_unsafe_memory_access=true", "-Darrow.enable_null_check_for_get=false")
+_OPTIMISE_ONLY_HOT_CODE = (
+    "-XX:Tier4InvocationThreshold=250000",
+    "-XX:Tier4MinInvocationThreshold=30000",
+    "-XX:Tier4CompileThreshold=750000",
+    "-XX:Tier4BackEdgeThreshold=400000",
+)
+"""Far above the JVM's defaults, so that it spends its optimising compiler on rows and not on Spark's planner."""
 _OVERHEAD_KEYS = {"spark.executor.memoryOverheadFactor", "spark.executor.pyspark.memory"}
 _COMMON_DEFAULTS = {
     "spark.app.name": "oag",
@@ -99,6 +107,7 @@ def embedded_conf(settings: SparkSettings, site: Mapping[str, str], scratch: Pat
         jvm_options += ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:ReservedCodeCacheSize=256m"]
     else:
         jvm_options += ["-XX:+UseParallelGC", "-XX:ReservedCodeCacheSize=512m", "-XX:-DontCompileHugeMethods"]
+        jvm_options += _OPTIMISE_ONLY_HOT_CODE
     defaults = {"spark.local.dir": str(scratch), "spark.driver.extraJavaOptions": " ".join(jvm_options)}
     chosen = {"spark.master": master.replace("*", str(cores)), "spark.driver.memory": heap or machine.spark_heap(cores)}
     return unless_set(_COMMON_DEFAULTS | _EMBEDDED_DEFAULTS | defaults, site) | chosen

@@ -24,14 +24,16 @@ def in_new_process(job, *arguments):
         return pool.submit(job, *arguments).result()
 
 
-def spark_totals():
-    """Return the bytes that Spark has shuffled so far, and the seconds that its tasks have taken."""
+def spark_stages():
+    """Return the bytes shuffled and the seconds in tasks, for each of the stages that Spark still remembers."""
     from pyspark.sql import SparkSession
 
     if not (spark := SparkSession.getActiveSession()):
-        return 0, 0
-    driver = spark._jsc.sc().statusStore().executorList(False).head()
-    return driver.totalShuffleWrite(), driver.totalDuration() / 1000
+        return {}
+    store = spark._jsc.sc().statusStore()
+    listed = store.stageList(None, False, False, getattr(store, "stageList$default$4")(), None)
+    stages = map(listed.apply, range(listed.size()))
+    return {stage.stageId(): (stage.shuffleWriteBytes(), stage.executorRunTime() / 1000) for stage in stages}
 
 
 def run_stages(lake, name, *dumps):
@@ -39,12 +41,12 @@ def run_stages(lake, name, *dumps):
 
     stages, flags = {}, [flag for folder in dumps for flag in source_flags(folder)]
     for stage in STAGES:
-        before = spark_totals()
+        before = spark_stages()
         with metered(lake) as stages[stage]:
             if main(["run", f"--lake={lake}", f"--snapshot={name}", f"--until={stage}", *flags]):
                 raise SystemExit(f"{stage} failed")
-        for figure, old, new in zip(("shuffle", "tasks"), before, spark_totals(), strict=True):
-            stages[stage][figure] = new - old
+        new = [figures for key, figures in spark_stages().items() if key not in before]
+        stages[stage] |= {"shuffle": sum(size for size, _ in new), "tasks": sum(time for _, time in new)}
     return stages
 
 

@@ -40,6 +40,7 @@ class AuthorLinker(Linker):
     kind = "author"
     max_block_size = 1_000
     window_size = 300
+    scores_pairs_alone = False
     checks_unlinked_pairs = False
     carried_columns = ("slot", "mentions", "orcids")
 

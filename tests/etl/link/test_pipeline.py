@@ -54,7 +54,7 @@ def test_an_oversized_component_loses_its_weakest_links_and_others_lose_none(spa
     monkeypatch.setattr("oag.etl.link.components.MAX_COMPONENT_ITEMS", 4)
     chain = [(2, 1, 9.0), (3, 2, 2.5), (4, 3, 1.0), (5, 4, 9.0), (6, 5, 0.5)]
     links = spark.createDataFrame([*chain, (11, 10, 0.1)], "left long, right long, score double")
-    nodes, kept, dropped = bounded_components(links, tmp_path)
+    nodes, kept, dropped = bounded_components(links, 6, tmp_path)
     assert partition(tuples(nodes.select("id", "component"))) == set(map(frozenset, ({1, 2, 3}, {4, 5}, {10, 11})))
     assert (sorted(row.left for row in kept.collect()), dropped) == ([2, 3, 5, 11], 2)
 
@@ -185,6 +185,17 @@ def test_an_oversized_block_is_cut_into_windows_and_reported(spark, tmp_path):
         "largest_block": 65_000,
         "uncompared_pairs": 65_000 * 64_999 // 2 - compared,
     }
+
+
+def test_a_block_inside_another_is_dropped_only_if_pairs_are_scored_alone(spark, tmp_path, monkeypatch):
+    keys = {1: [10, 11, 12], 2: [10, 11, 12], 3: [12, 13], 4: [13]}
+    rows = [(node, "", values, node) for node, values in keys.items()]
+    items = spark.createDataFrame(rows, "id long, `order` string, keys array<long>, content long")
+    for alone, inner in ((True, []), (False, [{1, 2}])):
+        monkeypatch.setattr(RandomLinker, "scores_pairs_alone", alone)
+        members = tuples(build_blocks(RandomLinker(), items, tmp_path)[0].select("id", "block"))
+        assert len(members) == len(set(members))
+        assert partition(members) == set(map(frozenset, [{1, 2, 3}, {3, 4}, *inner]))
 
 
 def test_pairs_never_cross_a_group():
