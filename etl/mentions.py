@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from oag.etl.kernels.arrays import Array, factorize
 from oag.etl.kernels.columns import concat_texts, flatten_lists, index_in_run, to_mask
@@ -114,16 +113,3 @@ def read_mentions(records: Records, reserved: pa.Array) -> DataFrame:
     """Return the `named_mentions` of all the records."""
     bylines = records.select("record", "source", "source_id", *(f"authors.{name}" for name in _AUTHOR_FIELDS))
     return map_batches(bylines, partial(named_mentions, reserved=reserved))
-
-
-def clustered_mentions(
-    mentions: DataFrame, author_clusters: DataFrame, families: DataFrame, institutions: DataFrame
-) -> DataFrame:
-    """Add the linker's clusters to each mention: its `author`, its `paper` and `family`, and its `institutions`.
-
-    It also gets its `slot`, which is its position in the paper's merged author list.
-    """
-    key = ["record", "position"]
-    slots = author_clusters.join(families, "record")
-    institution_lists = institutions.groupBy(*key).agg(F.sort_array(F.collect_set("cluster")).alias("institutions"))
-    return mentions.join(slots, key, "left").join(institution_lists, key, "left").drop("record")

@@ -20,14 +20,13 @@ _INITIALS = r"len([1 FOR w IN regexp_extract_all(name, '[\pL\pN\pM_]+\.?') IF w 
 _AUTHOR_VALUES = pa.schema([("author_id", LONG), ("name", TEXT), ("affiliation", TEXT)])
 
 
-def author_table(mentions: DataFrame, orcids: DataFrame) -> DataFrame:
-    """Return the `authors` table. `orcids` comes from `owned_orcids`."""
-    mentions = mentions.where("author_id IS NOT NULL")
-    variants = mentions.groupBy("author_id", "raw_name", "profile_name", "affiliation").agg(F.expr("count(*) AS uses"))
-    values = map_groups(variants, "author_id", _choose_values, _AUTHOR_VALUES)
-    paper_counts = mentions.groupBy("author_id").agg(F.count_distinct("family").alias("n_papers"))
+def author_table(mentions: DataFrame, author_ids: DataFrame, orcids: DataFrame) -> DataFrame:
+    """Return the `authors` table without `n_papers`. `orcids` comes from `owned_orcids`."""
+    variants = mentions.groupBy("author", "raw_name", "profile_name", "affiliation").agg(F.expr("count(*) AS uses"))
+    with_ids = variants.join(author_ids, "author").drop("author")
+    values = map_groups(with_ids, "author_id", _choose_values, _AUTHOR_VALUES)
     main_orcids = first_in_group(orcids, "author_id", "uses DESC, orcid").drop("uses")
-    return values.join(paper_counts, "author_id").join(main_orcids, "author_id", "left")
+    return values.join(main_orcids, "author_id", "left")
 
 
 def _choose_values(variants: pa.Table) -> pa.Table:

@@ -1,21 +1,23 @@
 """Build the edge tables, by replacing the sources' ids with the graph's ids.
 
-Throughout, `record_ids` has one row for each record, with its `paper_id`. A mention's `slot` is its position in the
-paper's merged author list.
+Throughout, `record_ids` has one row for each record, with its `paper_id`.
 """
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from oag.etl.records import ORCID, Records
+from oag.graph.lake.locations import Location
+from oag.graph.spark.files import checkpoint
 
 _ARXIV_DOI = "10.48550/arxiv."
 _RELATIONS = ("references", "erratum_for", "erratum_in")
 """The columns in which a record refers to other papers. A reference's `relation` is an index into this."""
 _IS_CITATION = "relation = 0"
+_REFERENCE = ("record", "relation", "citing_id", "cited_id")
 
 
-def resolve_references(records: Records, record_ids: DataFrame) -> DataFrame:
+def resolve_references(records: Records, record_ids: DataFrame, scratch: Location) -> DataFrame:
     """Return `record, relation, citing_id, cited_id` for each reference. `cited_id` is null if it is unresolved.
 
     A reference is first looked up among the ids of its own source. Failing that, a DOI or a PMID resolves to the paper
@@ -29,20 +31,17 @@ def resolve_references(records: Records, record_ids: DataFrame) -> DataFrame:
         .selectExpr("record", "source", "citing_id", "tinyint(relation) AS relation", "explode(ids) AS id")
         .withColumn("id", _canonical_id())
     )
-    in_own_source = "get(paper_ids, int(array_position(sources, source)) - 1)"
-    by_public_id = "IF(startswith(id, '10.') OR source = 'pubmed', owner_id, NULL)"
-    return references.join(_reference_targets(records, record_ids), "id", "left").selectExpr(
-        "record", "relation", "citing_id", f"coalesce({in_own_source}, {by_public_id}) AS cited_id"
-    )
+    targets = record_ids.selectExpr("source", "source_id AS id", "paper_id AS cited_id")
+    public_id = "IF(cited_id IS NULL AND (startswith(id, '10.') OR source = 'pubmed'), id, NULL) AS id"
+    looked_up = references.join(targets, ["source", "id"], "left")
+    stored = checkpoint(looked_up.selectExpr(*_REFERENCE, public_id), scratch / "by_source")
+    pending = stored.where("id IS NOT NULL").drop("cited_id")
+    by_public_id = pending.join(_public_id_owners(records, record_ids), "id", "left").select(*_REFERENCE)
+    return stored.where("id IS NULL").select(*_REFERENCE).union(checkpoint(by_public_id, scratch / "by_public_id"))
 
 
-def _reference_targets(records: Records, record_ids: DataFrame) -> DataFrame:
-    """Return one row for each `id` that a reference can give, so that the many references need only one join.
-
-    `sources` lists the sources that have a record with that id, and `paper_ids` the papers of those records.
-    `owner_id` is the paper that has it as a *public id* (a DOI, a PMID or an arXiv DOI), if that is unambiguous.
-    """
-    source_ids = record_ids.selectExpr("source_id AS id", "struct(source, paper_id) AS source_record")
+def _public_id_owners(records: Records, record_ids: DataFrame) -> DataFrame:
+    """Return each *public* `id` (a DOI, a PMID or an arXiv DOI) that is unambiguous, with its paper as `cited_id`."""
     public_ids = (
         records.select("record", "doi", "pmid", "arxiv_id")
         .where("coalesce(doi, pmid, arxiv_id) IS NOT NULL")
@@ -52,18 +51,11 @@ def _reference_targets(records: Records, record_ids: DataFrame) -> DataFrame:
     )
     preferred_id = F.expr(f"IF(startswith(id, '{_ARXIV_DOI}') AND is_preprint, paper_id, NULL) AS preferred_id")
     owners = public_ids.select(_canonical_id().alias("id"), "paper_id", preferred_id)
-    by_id = source_ids.unionByName(owners, allowMissingColumns=True).groupBy("id")
-    targets = by_id.agg(
-        F.expr("collect_list(source_record) AS source_records"),
-        F.expr("coalesce(min(preferred_id), min(paper_id)) AS lowest"),
+    by_id = owners.groupBy("id").agg(
+        F.expr("coalesce(min(preferred_id), min(paper_id)) AS cited_id"),
         F.expr("coalesce(max(preferred_id), max(paper_id)) AS highest"),
     )
-    return targets.selectExpr(
-        "id",
-        "source_records.source AS sources",
-        "source_records.paper_id AS paper_ids",
-        "IF(lowest = highest, lowest, NULL) AS owner_id",
-    )
+    return by_id.where("cited_id = highest").drop("highest")
 
 
 def _canonical_id() -> Column:
@@ -80,7 +72,8 @@ def with_count(rows: DataFrame, key: str, counted: DataFrame, foreign_key: str, 
 
 def citation_table(references: DataFrame) -> DataFrame:
     """Return the distinct citations between different papers."""
-    return references.where(f"{_IS_CITATION} AND citing_id != cited_id").select("citing_id", "cited_id").distinct()
+    citations = references.where(f"{_IS_CITATION} AND citing_id != cited_id").select("citing_id", "cited_id")
+    return citations.repartitionByRange("citing_id").distinct()  # Sorting them needs no further shuffle.
 
 
 def paper_source_table(record_ids: DataFrame, references: DataFrame) -> DataFrame:
@@ -88,21 +81,6 @@ def paper_source_table(record_ids: DataFrame, references: DataFrame) -> DataFram
     records = record_ids.select("record", "source", "source_id", "paper_id", "n_citations")
     unresolved = references.where(f"{_IS_CITATION} AND cited_id IS NULL")
     return with_count(records, "record", unresolved, "record", "unresolved_references")
-
-
-def authorship_table(mentions: DataFrame, paper_ids: DataFrame, institutions: DataFrame) -> DataFrame:
-    """Return one row for each position in each merged author list, with the institutions that any source gives.
-
-    `paper_ids` maps each `paper` cluster to its id, and `institutions` maps each institution `cluster` to its id.
-
-    The rows have `paper_id`, `position`, `author_id` and `affiliation_ids`.
-    """
-    affiliated = mentions.selectExpr("paper", "slot", "explode(institutions) AS cluster")
-    with_ids = affiliated.join(institutions, "cluster").select("paper", "slot", "affiliation_id")
-    slots = mentions.select("paper", "slot", "author_id").unionByName(with_ids, allowMissingColumns=True)
-    by_position = slots.join(paper_ids, "paper").groupBy("paper_id", F.col("slot").alias("position"))
-    merged = by_position.agg(F.min("author_id").alias("author_id"), F.collect_set("affiliation_id").alias("ids"))
-    return merged.withColumn("affiliation_ids", F.expr("IF(size(ids) > 0, sort_array(ids), NULL)")).drop("ids")
 
 
 def errata_table(record_ids: DataFrame, paper_ids: DataFrame, references: DataFrame) -> DataFrame:
@@ -120,14 +98,13 @@ def errata_table(record_ids: DataFrame, paper_ids: DataFrame, references: DataFr
     return preferred.select("erratum_id", "paper_id").distinct()
 
 
-def author_source_table(mentions: DataFrame, orcids: DataFrame) -> DataFrame:
+def author_source_table(mentions: DataFrame, author_ids: DataFrame, orcids: DataFrame) -> DataFrame:
     """Return the sources' ids of each author.
 
     ORCIDs are listed too, because a person may have two, and `authors` has room for only one.
     """
-    of_sources = source_id_table(
-        mentions.selectExpr("source", "author_source_id AS source_id", "author_id"), "author_id"
-    )
+    by_cluster = source_id_table(mentions.selectExpr("source", "author_source_id AS source_id", "author"), "author")
+    of_sources = by_cluster.join(author_ids, "author").drop("author")
     return of_sources.unionByName(orcids.selectExpr(f"'{ORCID}' AS source", "orcid AS source_id", "author_id"))
 
 

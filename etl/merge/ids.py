@@ -28,8 +28,9 @@ from oag.graph.spark.schemas import empty_frame, to_frame
 
 BUCKET_BITS = 10
 """New clusters are numbered in parallel, in 2 ** BUCKET_BITS buckets."""
-_CLUSTER = ["kind", "cluster"]
-_MEMBER = ["kind", "member"]
+# A sort is much faster if its first column tells most rows apart, so `kind` comes last.
+_CLUSTER = ["cluster", "kind"]
+_MEMBER = ["member", "kind"]
 _SPLIT_ARRAY = f"array{SPLITS}"
 
 
@@ -97,7 +98,7 @@ def _find_heirs(claimants: DataFrame) -> DataFrame:
     )
     # `fallbacks` counts a cluster's other ids that it could go back to. When a cluster splits into equal parts, the
     # part that has such an id gives way, so that the split exactly undoes an earlier merge.
-    fallbacks = F.expr("count_if(n_held = 0 AND NOT is_withdrawn) OVER (PARTITION BY kind, cluster)")
+    fallbacks = F.expr("count_if(n_held = 0 AND NOT is_withdrawn) OVER (PARTITION BY cluster, kind)")
     preference = "n_held DESC, total DESC, fallbacks, first_member"
     return first_in_group(votes.withColumn("fallbacks", fallbacks), "id", preference).drop("first_member", "fallbacks")
 
@@ -127,7 +128,7 @@ def _describe_clusters(members: DataFrame, settings: MergeSettings) -> DataFrame
 def _inherit_ids(clusters: DataFrame, heirs: DataFrame) -> DataFrame:
     """Add to each cluster the `id` that it inherits, which is null for a new cluster, and the `origin` of that id."""
     preference = "n_held DESC, n_last DESC, total DESC, id"
-    inherited = first_in_group(heirs.where("NOT is_withdrawn"), "kind, cluster", preference)
+    inherited = first_in_group(heirs.where("NOT is_withdrawn"), "cluster, kind", preference)
     origin = "CASE WHEN id IS NULL THEN 'new' WHEN n_held > 0 THEN 'kept' ELSE 'regained' END AS origin"
     return clusters.join(inherited, _CLUSTER, "left").selectExpr(*_CLUSTER, "first_member", "split", "id", origin)
 

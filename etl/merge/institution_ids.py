@@ -34,7 +34,7 @@ def with_earlier_ids(
     members: DataFrame,
     registry: Registry,
     parent: Snapshot,
-    mentions: DataFrame,
+    affiliated: DataFrame,
     items: DataFrame,
     removed: pa.Table,
     scratch: Location,
@@ -42,10 +42,10 @@ def with_earlier_ids(
     """Let institutions keep their ids after a change of parser, by following where each id's authorships went.
 
     Return `members` and the parent's `registry`, each with an extra row `id:ID` that ties such an id to its new
-    cluster.
+    cluster. `affiliated` has `source, source_id, position` of each mention, with each institution's `cluster`.
     """
     names = read_table(spark, AFFILIATIONS, parent.table(AFFILIATIONS.name)).selectExpr("affiliation_id AS id", "name")
-    candidates, taken_down = _candidate_heirs(spark, parent, mentions), removed_ids(registry.claims, removed)
+    candidates, taken_down = _candidate_heirs(spark, parent, affiliated), removed_ids(registry.claims, removed)
     heirs = checkpoint(_choose_heirs(candidates, names, items, taken_down), scratch / "institution_heirs")
     member = ("'affiliation' AS kind", f"'{MEMBER_PREFIX}' || string(id) AS member")
     id_members = heirs.selectExpr(*member, "cluster", "weight")
@@ -54,7 +54,7 @@ def with_earlier_ids(
     return members.unionByName(id_members), replace(registry, claims=other_claims.unionByName(id_claims))
 
 
-def _candidate_heirs(spark: SparkSession, parent: Snapshot, mentions: DataFrame) -> DataFrame:
+def _candidate_heirs(spark: SparkSession, parent: Snapshot, affiliated: DataFrame) -> DataFrame:
     """Pair each earlier `id` with each `cluster` that the same authorships have now.
 
     A `combination` stands for an authorship's set of earlier ids together with its set of new clusters, and `n` counts
@@ -64,7 +64,6 @@ def _candidate_heirs(spark: SparkSession, parent: Snapshot, mentions: DataFrame)
         read_table(spark, table, parent.table(table.name)) for table in (MENTIONS, PAPER_SOURCES, AUTHORSHIPS)
     )
     record, authorship = ["source", "source_id"], ["paper_id", "author_id"]
-    affiliated = mentions.selectExpr(*record, "position", "explode(institutions) AS cluster")
     authored = affiliated.join(old_mentions, [*record, "position"]).join(old_records, record)
     current = authored.groupBy(*authorship).agg(F.sort_array(F.collect_set("cluster")).alias("clusters"))
     with_ids = old_authorships.where("size(affiliation_ids) > 0")

@@ -84,10 +84,10 @@ VALUE_COLUMNS = (*(name for name in RULES if name not in ("pages", "venue_id")),
 
 
 def canonical_values(records: DataFrame, precedence: Sequence[str]) -> DataFrame:
-    """Return each paper's chosen values, with its family, its split and the `provenance` of the values.
+    """Return each paper's chosen values, with its family, split, `n_citations` and the values' `provenance`.
 
     `records` has the `VALUE_COLUMNS`, and `source`, `source_id`, `paper_id`, `family_id`, `split`, `venue_id`,
-    `corrects` and `is_preprint`.
+    `n_citations` (the paper's), `corrects` and `is_preprint`.
     """
     return map_groups(records, "paper_id", partial(_choose_values, precedence))
 
@@ -114,7 +114,7 @@ def _choose_values(precedence: Sequence[str], records: pa.Table) -> pa.Table:
     column_names = build_lists(row, pa.array(names).take(column), len(candidates))
     entries = candidates.select(["source", "source_id"]).append_column("columns", column_names)
     used = np.flatnonzero(is_chosen.any(axis=1))
-    papers = candidates.select(["paper_id", "family_id", "split"]).filter(is_run_start(paper))
+    papers = candidates.select(["paper_id", "family_id", "split", "n_citations"]).filter(is_run_start(paper))
     provenance = build_lists(paper[used], entries.take(used).to_struct_array().combine_chunks(), len(papers))
     return pa.table(columns_of(papers) | values | {"provenance": provenance})
 

@@ -50,7 +50,7 @@ class Registry:
         """Write the registry. Its manifest is written last, so an interrupted write cannot be loaded."""
         (folder / MANIFEST).unlink(missing_ok=True)
         run_concurrently(
-            lambda: write_table(self.claims.sortWithinPartitions(*CLAIMS.key), CLAIMS, folder / CLAIMS.name, FOR_SCANS),
+            lambda: write_table(self.claims, CLAIMS, folder / CLAIMS.name, FOR_SCANS),
             lambda: write_sorted(self.retired, RETIRED, folder / RETIRED.name),
         )
         rows = {table.name: count_rows(folder / table.name) for table in (CLAIMS, RETIRED)}

@@ -13,8 +13,9 @@ from oag.etl.corrections.lines import Correction, takedowns_of
 from oag.etl.corrections.stored import load_corrections, save_corrections
 from oag.etl.link import outputs as linked
 from oag.etl.link.outputs import VENUE_CLUSTERS
-from oag.etl.mentions import clustered_mentions, read_mentions
+from oag.etl.mentions import read_mentions
 from oag.etl.merge import authors, edges, fields, papers
+from oag.etl.merge.authorships import authorship_table
 from oag.etl.merge.exposure import record_earlier_texts
 from oag.etl.merge.ids import assign_ids
 from oag.etl.merge.institution_ids import with_earlier_ids
@@ -32,7 +33,7 @@ from oag.graph.lake.layout import Json, Snapshot, read_manifest, write_manifest
 from oag.graph.lake.locations import Location
 from oag.graph.schema.declaration import Table
 from oag.graph.schema.entities import ID_KINDS
-from oag.graph.schema.tables import CITATIONS, REDIRECT_REASONS, REJECTS, TABLES
+from oag.graph.schema.tables import AUTHORSHIPS, CITATIONS, REDIRECT_REASONS, REJECTS, TABLES
 from oag.graph.spark.concurrency import run_concurrently
 from oag.graph.spark.files import checkpoint, count_rows, read_table, write_sorted, write_table
 from oag.graph.spark.kernels import map_batches
@@ -50,7 +51,10 @@ class Inputs:
     """The sources' hierarchies of fields of study."""
     rejects: DataFrame
     mentions: DataFrame
-    """Each mention with its member name and its clusters."""
+    """Each mention with its member name and its `author` cluster."""
+    slots: DataFrame
+    """The linker's `AUTHOR_CLUSTERS`."""
+    mention_affiliations: DataFrame
     removed: pa.Table
     """`kind, member` of the members that were taken down."""
     items: dict[str, DataFrame]
@@ -84,8 +88,11 @@ def merge(
         inputs = _read_inputs(spark, parsed, links, takedowns_of(corrections), scratch)
         members = all_members(inputs.clustered, inputs.mentions, inputs.items)
         if parent and linker_changed:
+            items = inputs.items["affiliation"]
+            affiliated = inputs.mention_affiliations.join(items.select("item", "cluster"), "item")
+            affiliated = affiliated.join(inputs.clustered.select("record", "source", "source_id"), "record")
             members, registry = with_earlier_ids(
-                spark, members, registry, parent, inputs.mentions, inputs.items["affiliation"], inputs.removed, scratch
+                spark, members, registry, parent, affiliated, items, inputs.removed, scratch
             )
         registry = with_withdrawn_ids(spark, registry, published, first_free_id)
         assignment = assign_ids(members, inputs.removed, registry, first_free_id, settings, scratch)
@@ -128,12 +135,11 @@ def _read_inputs(
     affiliations = link_output(linked.AFFILIATION_CLUSTERS)
     removed_mentions = removed.filter(pc.field("kind") == "author")["member"].combine_chunks()
     unclustered = read_mentions(records, removed_mentions)
-    item_clusters = affiliations.select("item", "cluster")
-    institutions = link_output(linked.MENTION_AFFILIATIONS).join(item_clusters, "item")
+    mention = ["record", "position"]
     clusters, slots = link_output(linked.PAPER_CLUSTERS), link_output(linked.AUTHOR_CLUSTERS)
     mentions, clustered, uses = _checkpoint_all(
         scratch,
-        mentions=clustered_mentions(unclustered, slots, clusters.select("record", "family"), institutions),
+        mentions=unclustered.join(slots.select(*mention, "author"), mention, "left").drop("record"),
         clustered=records.select("record", "source", "source_id", "n_citations", "same_as").join(clusters, "record"),
         uses=fields.field_uses(records),
     )
@@ -146,6 +152,8 @@ def _read_inputs(
         source_fields=source_fields,
         rejects=rejects,
         mentions=mentions,
+        slots=slots,
+        mention_affiliations=link_output(linked.MENTION_AFFILIATIONS),
         removed=removed,
         items={"venue": link_output(VENUE_CLUSTERS), "affiliation": affiliations, "field": field_items},
         record_venues=link_output(linked.RECORD_VENUES),
@@ -168,33 +176,36 @@ def _build_tables(
 ) -> dict[str, DataFrame]:
     """Build the snapshot's tables under their stable ids, and return them by name for the caller to write.
 
-    `citations` is written here instead, because `papers` counts its rows.
+    `citations` and `authorships` are written here instead, because `papers` and `authors` count their rows.
     """
-    paper_ids, author_ids = (_cluster_ids(entities, kind, kind) for kind in ("paper", "author"))
+    paper_ids = _cluster_ids(entities, "paper", "paper")
     family_ids = _cluster_ids(entities, "family", "family", "split")
-    mentions, record_ids, orcids, *stored_items = _checkpoint_all(
+    record_ids, author_ids, *stored_items = _checkpoint_all(
         scratch / "with_ids",
-        # A mention that the linker left out gets a null id, which the gates refuse.
-        mentions=inputs.mentions.join(author_ids, "author", "left").drop("member", "orcid", "inferred_orcid"),
         records=inputs.clustered.drop("same_as").join(paper_ids, "paper").join(family_ids, "family"),
-        orcids=authors.owned_orcids(inputs.mentions.select("author", "orcid", "inferred_orcid"), author_ids),
+        authors=_cluster_ids(entities, "author", "author"),  # Stored alone, so that Spark knows their size.
         **{kind: rows.join(_cluster_ids(entities, kind), "cluster") for kind, rows in inputs.items.items()},
     )
     items = dict(zip(inputs.items, stored_items, strict=True))
-    values, references = _checkpoint_all(
-        scratch,
-        values=papers.canonical_values(_candidate_records(inputs, record_ids, items["venue"]), settings.precedence),
-        references=edges.resolve_references(inputs.records, record_ids),
+    affiliations = inputs.mention_affiliations.join(items["affiliation"].select("item", "affiliation_id"), "item")
+    author_lists = authorship_table(inputs.slots, affiliations, paper_ids, author_ids)
+    references, authorships, orcids = run_concurrently(
+        lambda: edges.resolve_references(inputs.records, record_ids, scratch / "references"),
+        lambda: write_table(author_lists, AUTHORSHIPS, snapshot.table(AUTHORSHIPS.name)),
+        lambda: checkpoint(authors.owned_orcids(inputs.mentions, author_ids), scratch / "orcids"),
     )
     citations = write_sorted(edges.citation_table(references), CITATIONS, snapshot.table(CITATIONS.name))
-    institutions = _cluster_ids(entities, "affiliation")
+    candidates = _candidate_records(inputs, record_ids, items["venue"], citations)
+    values = checkpoint(papers.canonical_values(candidates, settings.precedence), scratch / "values")
+    works = authorships.join(values.select("paper_id", "family_id"), "paper_id").select("author_id", "family_id")
+    people = authors.author_table(inputs.mentions, author_ids, orcids)
     return {
-        "papers": edges.with_count(values.drop("provenance"), "paper_id", citations, "cited_id", "n_citations"),
-        "mentions": mentions,
-        "authors": authors.author_table(mentions, orcids),
-        "authorships": edges.authorship_table(mentions, paper_ids, institutions),
-        "author_sources": edges.author_source_table(mentions, orcids),
-        **venue_tables(items["venue"]),
+        "papers": values,
+        # A mention that the linker left out gets a null id, which the gates refuse.
+        "mentions": inputs.mentions.join(author_ids, "author", "left"),
+        "authors": edges.with_count(people, "author_id", works.distinct(), "author_id", "n_papers"),
+        "author_sources": edges.author_source_table(inputs.mentions, author_ids, orcids),
+        **venue_tables(items["venue"], scratch),
         **institution_tables(items["affiliation"]),
         "fields": fields.field_table(items["field"]),
         "field_parents": fields.field_parent_table(inputs.source_fields, items["field"]),
@@ -207,10 +218,13 @@ def _build_tables(
     }
 
 
-def _candidate_records(inputs: Inputs, record_ids: DataFrame, venue_items: DataFrame) -> DataFrame:
-    """Return each record's values, with its stable ids and, if it has one, its `venue_id`."""
+def _candidate_records(
+    inputs: Inputs, record_ids: DataFrame, venue_items: DataFrame, citations: DataFrame
+) -> DataFrame:
+    """Return each record's values, with its stable ids, its paper's `n_citations` and any `venue_id`."""
     venues = inputs.record_venues.join(venue_items.select("item", "venue_id"), "item").drop("item")
     ids = record_ids.select("record", "paper_id", "family_id", "split", "corrects", "is_preprint")
+    ids = edges.with_count(ids, "paper_id", citations, "cited_id", "n_citations")
     records = inputs.records.select("record", "source", "source_id", *papers.VALUE_COLUMNS)
     return records.join(ids.join(venues, "record", "left"), "record")
 

@@ -15,7 +15,9 @@ from oag.etl.link.venues.parents import parent_keys
 from oag.etl.merge.edges import source_id_table
 from oag.etl.merge.spelling import is_well_encoded
 from oag.graph.arrow_sql import with_columns
+from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import LONG, TEXT
+from oag.graph.spark.files import checkpoint
 from oag.graph.spark.groups import commonest
 from oag.graph.spark.kernels import map_groups
 
@@ -31,9 +33,9 @@ VENUE_VALUES = pa.schema(
 """A venue's chosen values. A workshop's `parent_keys` are matched with the `own_keys` of conferences."""
 
 
-def venue_tables(items: DataFrame) -> dict[str, DataFrame]:
+def venue_tables(items: DataFrame, scratch: Location) -> dict[str, DataFrame]:
     """Return `venues` and the tables of their names and source ids, by table name."""
-    venues = map_groups(items, "venue_id", _describe_venues, VENUE_VALUES, order=["item"])
+    venues = checkpoint(map_groups(items, "venue_id", _describe_venues, VENUE_VALUES, ["item"]), scratch / "venues")
     parents = _find_parents(venues)
     return {
         "venues": venues.select("venue_id", "name", "kind", "issn").join(parents, "venue_id", "left"),

@@ -71,7 +71,7 @@ def _ego_networks(main: DataFrame, authorships: DataFrame, tables: dict[str, Dat
         "authors": _list_neighbours(authorships, "author", "position"),
         "affiliations": _list_neighbours(affiliations, "affiliation", "position"),
         "fields": _list_neighbours(fields, "field", "1 - coalesce(score, 0)"),
-        "references": by_citing.agg(F.sort_array(F.collect_set("cited_id"))),
+        "references": by_citing.agg(F.sort_array(F.collect_list("cited_id"))),
     }
     texts = tables["papers"].select("paper_id", "title", "abstract", "year")
     networks = main.join(venues, "venue_id", "left").join(texts, "paper_id")
@@ -87,9 +87,8 @@ def _list_neighbours(edges: DataFrame, kind: str, rank: str) -> DataFrame:
     `rank` is SQL for their order. An entity that has several edges to the paper takes its lowest rank.
     """
     ranked = edges.selectExpr("paper_id", f"{kind}_id AS id", "name", f"{rank} AS rank").repartition("paper_id")
-    distinct = ranked.groupBy("paper_id", "id", "name").agg(F.min("rank").alias("rank"))
-    entities = F.expr("sort_array(collect_list(struct(rank, struct(id, name) AS entity))).entity")
-    return distinct.groupBy("paper_id").agg(entities)
+    entities = F.expr("array_distinct(sort_array(collect_list(struct(rank, struct(id, name) AS entity))).entity)")
+    return ranked.groupBy("paper_id").agg(entities)
 
 
 def _write_shards(networks: DataFrame, row_counts: dict[str, int], folder: Location, rows_per_file: int) -> None:

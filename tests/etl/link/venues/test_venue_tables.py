@@ -98,7 +98,7 @@ class Graph:
         linked = link_venues(used, stored(spark, listed, folder / "listed"), papers, (), folder / "out", folder / "tmp")
         items = checkpoint(venue_clusters(linked).selectExpr("*", "cluster AS venue_id"), folder / "items")
         self.items, self.db = linked.items.toArrow(), duckdb.connect()
-        for name, frame in (venue_tables(items) | {"items": items, "used": used}).items():
+        for name, frame in (venue_tables(items, folder / "merge") | {"items": items, "used": used}).items():
             self.db.register(name, frame.toArrow())
         self.db.execute("CREATE TABLE redirects (old_id BIGINT, new_id BIGINT)")
         assigned = self.db.sql("SELECT record, venue_id FROM used JOIN items USING (item)").fetchall()
