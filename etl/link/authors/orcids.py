@@ -55,9 +55,10 @@ class Claimant:
 
 
 def orcid_ids(slots: DataFrame, scratch: Location) -> DataFrame:
-    """Return the ORCIDs on papers as author ids, in rows like those of `trusted_ids`, without the misplaced ones.
+    """Return the ORCIDs on papers as author ids, in rows like those of `amended_ids`, without the misplaced ones.
 
     An ORCID is misplaced if it appears with the name of someone other than the person who has it most often.
+    `label` and `value` are a mark that keeps the slot apart from those with other ORCIDs, or null.
     """
     claims = slots.withColumn("orcid", F.explode("orcids"))
     names = checkpoint(_claiming_names(claims), scratch / "claimants")

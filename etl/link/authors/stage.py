@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 
 from oag.etl.corrections.lines import Correction
 from oag.etl.link.authors.counting import count_frequencies
-from oag.etl.link.authors.identifiers import attach_ids, trusted_ids
+from oag.etl.link.authors.identifiers import amended_ids, attach_ids, useful_sources
 from oag.etl.link.authors.linker import AuthorLinker
 from oag.etl.link.authors.mentions import CorrectionLines
 from oag.etl.link.authors.orcids import orcid_ids
@@ -89,10 +89,11 @@ def link_authors(
     frequencies, extra_blocks, orcids, subjects = results
     frequencies.save(folder)
     blocks = slots.select("id", "spelling").join(extra_blocks, "spelling").drop("spelling")
-    ids = trusted_ids(slots, frequencies).unionByName(orcids)
+    sources = useful_sources(frequencies)
+    ids = amended_ids(slots, sources).unionByName(orcids, allowMissingColumns=True)
     id_lists = ids.groupBy("id").agg(F.collect_list(F.struct(*ids.drop("id").columns)).alias("ids"))
-    joined = slots.drop("spelling", "source_ids", "is_latin").join(blocks, "id", "left").join(id_lists, "id", "left")
-    items = map_batches(joined, partial(_build_items, subjects))
+    joined = slots.drop("spelling", "is_latin").join(blocks, "id", "left").join(id_lists, "id", "left")
+    items = map_batches(joined, partial(_build_items, subjects, sources))
     return link(AuthorLinker(frequencies), items, folder, scratch, corrections, _person_id_links)
 
 
@@ -130,7 +131,7 @@ def _extra_blocks(names: DataFrame, scratch: Location) -> DataFrame:
     return keys.where("bearers IS NOT NULL").join(variants, "spelling", "full")
 
 
-def _build_items(subjects: SubjectModel, slots: pa.Table) -> pa.Table:
+def _build_items(subjects: SubjectModel, sources: list[str], slots: pa.Table) -> pa.Table:
     """Complete each author row for linking, by adding its author ids, its blocking keys and its topic vector.
 
     An oversized block is replaced by smaller ones: by given name, by institution and, if the name has only initials or
@@ -144,7 +145,7 @@ def _build_items(subjects: SubjectModel, slots: pa.Table) -> pa.Table:
     )"""
     other_blocks = "[other FOR other IN list_concat(home_blocks, variants) IF other != block]"
     items = with_columns(
-        attach_ids(slots),
+        attach_ids(slots, sources),
         keys=f"IF(surname = '', [], list_concat(IF(bearers IS NULL, [block], {finer_keys}), {other_blocks}))",
         order="concat_ws(' ', given, other_ids[1], institutions[1], venues[1])",
         bearers="coalesce(bearers, 1)",
