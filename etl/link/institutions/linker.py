@@ -1,5 +1,7 @@
 """Compute the features and vetoes that decide whether two items are the same institution."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 
@@ -34,7 +36,8 @@ class AffiliationLinker(Linker):
     def compare(self, items: pa.Table, left: Array, right: Array) -> PairComparison:
         pairs = Pairs(items, left, right)
         rows = items.select(["words", "acronym", "cities", "is_abridged"]).to_pylist()
-        compared = [_compare_names(rows[a], rows[b]) for a, b in zip(left.tolist(), right.tolist(), strict=True)]
+        forms = list(map(_name_forms, rows))
+        compared = [_compare_names(forms[a], forms[b]) for a, b in zip(left.tolist(), right.tolist(), strict=True)]
         names = dict(zip(NAME_FEATURES, np.array(compared, bool).reshape(-1, len(NAME_FEATURES)).T, strict=True))
         # Reordered names must agree in their main city. Jinan University is in Guangzhou, although a few strings put
         # it in the same city as the University of Jinan.
@@ -43,7 +46,7 @@ class AffiliationLinker(Linker):
         have_cities = pairs.both(arrays.list_lengths(items["cities"]) > 0)
         log_uses = np.log(np.clip(arrays.to_floats(items["uses"]), 1, 10_000))
         pair_log_uses = log_uses[left] + log_uses[right]
-        is_brand = np.array([join_words(row["words"]) in BRANDS for row in rows], bool)
+        is_brand = np.array([name.joined in BRANDS for name in forms], bool)
         features = names | {
             "resolved_by_source": np.logical_or(*pairs.list_contains("peers", "id")),
             "same_ror": pairs.compare("ror")[0],
@@ -81,19 +84,44 @@ def _are_far_apart(items: pa.Table, left: Array, right: Array) -> Array:
     return apart
 
 
-def _compare_names(first: dict, second: dict) -> tuple[bool, ...]:
+class _NameForms(NamedTuple):
+    """The forms in which an institution's name is compared. They are made once, because it is in many pairs."""
+
+    words: list[str]
+    joined: str
+    sorted_words: list[str]
+    word_ends: list[str]
+    """The first two letters and the last of each word, which a misspelling keeps."""
+    marked_words: list[str]
+    """See `_mark_truncated`."""
+    has_truncated: bool
+    acronyms: set[str]
+    with_cities: set[str]
+    """The joined words followed by each of its cities."""
+
+
+def _name_forms(item: dict) -> _NameForms:
+    words, marked = item["words"], _mark_truncated(item)
+    ends = [word[:2] + word[-1:] for word in words]
+    has_truncated = any(word.endswith(TRUNCATED) for word in marked)
+    acronyms, with_cities = acronyms_of(words, item["acronym"]), {join_words(words + c.split()) for c in item["cities"]}
+    return _NameForms(words, join_words(words), sorted(words), ends, marked, has_truncated, acronyms, with_cities)
+
+
+def _compare_names(first: _NameForms, second: _NameForms) -> tuple[bool, ...]:
     """Compare two institutions' names. Return a flag for each of `NAME_FEATURES`: same, abbreviated, misspelt, etc."""
-    a, b = first["words"], second["words"]
-    same = bool(a) and join_words(a) == join_words(b)  # A registry item has no words.
-    both_ways = ((first, second), (second, first))
+    a, b = first.words, second.words
+    same = bool(a) and first.joined == second.joined  # A registry item has no words.
+    may_be_shortened = not same and (first.has_truncated or second.has_truncated)
+    abbreviated = may_be_shortened and is_abbreviation(a, b)
     return (
         same,
-        not same and is_abbreviation(a, b),
-        not same and not is_abbreviation(a, b) and is_abbreviation(_mark_truncated(first), _mark_truncated(second)),
-        len(a) > 1 and is_misspelling(a, b),
-        bool(a) and not same and sorted(a) == sorted(b),
-        any(len(x["words"]) == 1 and x["words"][0] in acronyms_of(y["words"], y["acronym"]) for x, y in both_ways),
-        any(join_words(x["words"]) == join_words(y["words"] + c.split()) for x, y in both_ways for c in y["cities"]),
+        abbreviated,
+        may_be_shortened and not abbreviated and is_abbreviation(first.marked_words, second.marked_words),
+        len(a) > 1 and first.word_ends == second.word_ends and is_misspelling(a, b),
+        bool(a) and not same and first.sorted_words == second.sorted_words,
+        (len(a) == 1 and a[0] in second.acronyms) or (len(b) == 1 and b[0] in first.acronyms),
+        first.joined in second.with_cities or second.joined in first.with_cities,
     )
 
 

@@ -10,6 +10,7 @@ An affiliation is a row with the `printed` (raw) text, the author's `own_part` o
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 import pyarrow as pa
 
@@ -48,6 +49,8 @@ A reading with `resolved_to` belongs to no author. It only records that a source
 _WITH_COUNTRY = re.compile(r"([^()]+) \(([^(),]+)\)")
 """How ROR and OpenAlex name a company's branch: "Meta (Israel)"."""
 _NO_VALUES = dict.fromkeys(("printed", "own_part", "name", "source", "source_id", "country", "ror", "grid"))
+_extract_cached = lru_cache(maxsize=20_000)(extract_institutions)
+"""Many affiliations share a source's name, and one text comes with several sources and ids."""
 Resolution = tuple[Institution, Organization | None]
 """An institution from a string, and the organisation that it was resolved to, if any."""
 
@@ -67,7 +70,7 @@ def read_affiliation(
     """
     raw = affiliation["printed"] or affiliation["name"] or ""
     text = affiliation["own_part"] or raw
-    parsed = extract_institutions(text)
+    parsed = _extract_cached(text)
     corrected_text = fold(raw) if corrected and fold(raw) in corrected else None
     base = {"string": affiliation["string"], "uses": affiliation["uses"]}
     has_details = affiliation["ror"] or affiliation["grid"] or affiliation["country"]
@@ -117,7 +120,7 @@ def _institution_of_id(name: str | None, text: str, parsed: list[Institution]) -
 
     The name is preferred to the raw `text`, which mainly supplies the city and country.
     """
-    named = extract_institutions(name, allow_generic=True) if name else parsed[:1]
+    named = _extract_cached(name, allow_generic=True) if name else parsed[:1]
     institution = named[0] if len(named) == 1 or (named and named[0].country) else verbatim_institution(name or text)
     name = name or ""
     is_much_longer = "," in name and len(name) > len(institution.name) + 15

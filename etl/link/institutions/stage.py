@@ -109,7 +109,9 @@ def _store_readings(
         strings = strings.join(valid.select("string"), "string", "left_anti")
     for stale in sorted_glob(folder, "readings-*"):
         remove_tree(stale)
-    new = map_batches(strings, on_rows(partial(_parse_affiliations, files, corrected), READING), READING)
+    # Equal texts are brought together, so that the cache of parsed texts serves all but the first.
+    by_text = strings.repartition(F.coalesce("printed", "name", "source_id")).sortWithinPartitions("printed")
+    new = map_batches(by_text, on_rows(partial(_parse_affiliations, files, corrected), READING), READING)
     return write_parquet(union_all([new, *reused]), folder / name)
 
 
