@@ -45,11 +45,10 @@ def title_uses(items: DataFrame, title_counts: DataFrame) -> DataFrame:
     counts = [f"count(DISTINCT {name}) {published}" for name in ("first_author", "volume", "issue", "doi")]
     # Adjacent years count as one, because a paper is often dated both by when it came online and by its issue.
     counts.append(f"IF(max(year) - min(year) > 1, count(DISTINCT year) {published}, 1)")
-    repeated = title_counts.where(f"copies > 1 OR total >= {MIN_RECURRING_USES}")
-    # A row with a null `origin` covers all the origins.
-    groups = items.join(repeated, "title_key", "left_semi").groupingSets(
-        [["title_key", "origin"], ["title_key"]], "title_key", "origin"
-    )
+    repeated = items.join(title_counts.where("copies > 1"), ["title_key", "origin"], "left_semi")
+    recurring = items.join(title_counts.where(f"total >= {MIN_RECURRING_USES}"), "title_key", "left_semi")
+    # A group with a null `origin` covers all the origins.
+    groups = repeated.unionByName(recurring.withColumn("origin", F.lit(None))).groupBy("title_key", "origin")
     uses = groups.agg(F.expr(f"greatest({', '.join(counts)}) AS uses"))
     counted = uses.where(f"uses >= IF(origin IS NULL, {MIN_RECURRING_USES}, 2)")
     return counted.groupBy("title_key").agg(F.max("uses").alias("uses"))
