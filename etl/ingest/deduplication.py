@@ -86,9 +86,11 @@ def _with_version_id(entries: DataFrame) -> DataFrame:
 
 def _find_exceptions(keys: DataFrame, id_hash: str) -> DataFrame:
     """Return `version_id, n_versions, id_rank` for each id that has several versions, or is not first for its hash."""
-    ids = keys.where(_IS_VERSION).groupBy("version_id").agg(F.count("*").alias("n_versions"))
-    rank = F.expr(f"row_number() OVER (PARTITION BY {id_hash} ORDER BY version_id) - 1")
-    return ids.withColumn("id_rank", rank).where("n_versions > 1 OR id_rank > 0")
+    # This one shuffle serves both the aggregation and the window.
+    versions = keys.where(_IS_VERSION).selectExpr("version_id", f"{id_hash} AS id_hash").repartition("id_hash")
+    ids = versions.groupBy("id_hash", "version_id").agg(F.count("*").alias("n_versions"))
+    rank = F.expr("row_number() OVER (PARTITION BY id_hash ORDER BY version_id) - 1")
+    return ids.withColumn("id_rank", rank).where("n_versions > 1 OR id_rank > 0").drop("id_hash")
 
 
 def _resolve_versions(versions: DataFrame, scratch: Location) -> DataFrame:

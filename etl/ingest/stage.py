@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
@@ -23,13 +24,13 @@ from oag.etl.sources.common.entries import ENDS_IN_MID_RECORD, ENTRY_NAMES, UNRE
 from oag.etl.sources.common.parser import ENTRIES, EarlierDump, Parser
 from oag.etl.sources.common.settings import MIN_ENTRIES_FOR_SHARE, IngestSettings
 from oag.graph.lake.layout import Json
-from oag.graph.lake.locations import Location
+from oag.graph.lake.locations import Location, open_output, remove_tree
 from oag.graph.schema.declaration import Table
 from oag.graph.schema.tables import OUTCOMES, REJECTS
 from oag.graph.spark.concurrency import run_concurrently
 from oag.graph.spark.files import FOR_LOOKUPS, FOR_SCANS, count_rows, write_table
 from oag.graph.spark.groups import union_all
-from oag.graph.spark.schemas import empty_frame, to_frame
+from oag.graph.spark.schemas import to_frame
 
 REASONS_SHOWN = 3
 """How many of the commonest reasons for rejection an error message lists."""
@@ -64,8 +65,8 @@ def ingest(
         records = records.withColumn("list_name", F.lit(None))
     tables = {
         RECORDS: records,
-        SOURCE_FIELDS: empty_frame(spark, SOURCE_FIELDS.arrow) if parsed.fields is None else parsed.fields,
-        REJECTS: _rejects(all_entries, names) if counts["reject_reasons"] else empty_frame(spark, REJECTS.arrow),
+        SOURCE_FIELDS: parsed.fields,
+        REJECTS: _rejects(all_entries, names) if counts["reject_reasons"] else None,
         **{table: entries.where("outcome = 'accepted'") for table, entries in parsed.registries},
     }
     writes = (partial(_write, rows, table, dump.source, folder) for table, rows in tables.items())
@@ -88,8 +89,13 @@ def _rejects(entries: DataFrame, file_names: DataFrame) -> DataFrame:
     return rejected.join(file_names, "file").selectExpr("file_name AS file", "line AS position", "reason", "raw")
 
 
-def _write(rows: DataFrame, table: Table, source: str, folder: Location) -> int:
-    """Write one table of a parsed dump under `folder`, and return its number of rows."""
+def _write(rows: DataFrame | None, table: Table, source: str, folder: Location) -> int:
+    """Write one table of a parsed dump under `folder`, and return its number of rows. None gives an empty table."""
+    if rows is None:  # This saves a Spark job.
+        remove_tree(folder / table.name)
+        with open_output(folder / table.name / "part-00000.parquet") as stream:
+            pq.write_table(table.arrow.empty_table(), stream)
+        return 0
     options = FOR_SCANS if table is RECORDS else FOR_LOOKUPS
     write_table(rows.withColumn("source", F.lit(source)), table, folder / table.name, options)
     return count_rows(folder / table.name)
