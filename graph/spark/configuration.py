@@ -27,6 +27,7 @@ REQUIRED = {
     "spark.sql.parquet.writeLegacyFormat": "false",
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
     "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
+    "spark.sql.execution.replaceHashWithSortAgg": "false",  # In Spark 4.1, it loses the FILTER of an aggregate.
     # Under any lower limit in bytes, Spark measures the batch after each row, which takes longer than filling it.
     "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
     "spark.sql.execution.arrow.maxRecordsPerBatch": "2000",
