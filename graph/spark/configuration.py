@@ -59,7 +59,7 @@ _EMBEDDED_DEFAULTS = {
     "spark.ui.enabled": "false",
     "spark.python.unix.domain.socket.enabled": "true",  # Over TCP, each task waits for a delayed ACK.
     "spark.python.daemon.module": "oag.graph.spark.worker",
-    "spark.cleaner.periodicGC.interval": "20s",  # Shuffle files are deleted only by a garbage collection.
+    "spark.cleaner.periodicGC.interval": "60s",  # Shuffle files are deleted only by a garbage collection.
     # Planning and compiling compete with the tasks for the cores.
     "spark.sql.maxPlanStringLength": "1024",
     "spark.sql.artifact.isolation.enabled": "false",
