@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StructType
 
 from oag.graph.lake.locations import Location, Remote, open_input, sorted_glob
 from oag.graph.schema.declaration import Table
@@ -32,6 +33,10 @@ _NO_CHECKSUM_FILES: Options = {
 }
 """Keeps Hadoop from adding a `.crc` file to each local file. S3A fails if this is set for the whole session."""
 FOOTER_THREADS = 16
+MAX_BROADCAST_BYTES = 64 * 2**20
+MAX_USUAL_COMPRESSION = 8
+LARGE_TABLE_BYTES = 256 * 2**20
+"""Spark does not take files of this size for a small table, even if a job reads only some of their columns."""
 
 
 def spark_uri(folder: Location) -> str:
@@ -55,18 +60,34 @@ def read_table(spark: SparkSession, table: Table, *folders: Location, columns: S
     Spark itself skips the columns that a job does not use. `columns` can also select fields of nested columns, such
     as `authors.name`, and keeps their nesting.
     """
-    return _read(spark, prune_schema(table.arrow, columns) if columns else table.arrow, folders)
+    return _read(spark, spark_schema(prune_schema(table.arrow, columns) if columns else table.arrow), folders)
 
 
 def read_parquet(spark: SparkSession, folder: Location) -> DataFrame:
     """Read a folder of Parquet files with the schema that they were written with."""
     if not (files := sorted_glob(folder, "*.parquet")):
         raise FileNotFoundError(f"{folder} holds no Parquet file")
-    return _read(spark, read_footer(files[0]).schema.to_arrow_schema(), [folder])
+    return _read(spark, spark_schema(read_footer(files[0]).schema.to_arrow_schema()), [folder])
 
 
-def _read(spark: SparkSession, schema: pa.Schema, folders: Sequence[Location]) -> DataFrame:
-    return spark.read.schema(spark_schema(schema)).parquet(*map(spark_glob, folders))
+def _read(spark: SparkSession, schema: StructType, folders: Sequence[Location]) -> DataFrame:
+    frame = spark.read.schema(schema).parquet(*map(spark_glob, folders))
+    return frame.hint("merge") if _is_deceptively_small(folders) else frame
+
+
+def _is_deceptively_small(folders: Sequence[Location]) -> bool:
+    """Return whether small files hold a large table, as when a long text repeats.
+
+    Spark judges a table by the size of its files, and would run out of memory when it broadcasts such a one for a join.
+    """
+    files = [file for folder in folders for file in sorted_glob(folder, "*.parquet")]
+    if (stored := sum(file.stat().st_size for file in files)) > LARGE_TABLE_BYTES:
+        return False
+    with ThreadPoolExecutor(FOOTER_THREADS) as pool:
+        groups = [footer.row_group(n) for footer in pool.map(read_footer, files) for n in range(footer.num_row_groups)]
+    return bool(
+        sum(group.total_byte_size for group in groups) > max(MAX_BROADCAST_BYTES, MAX_USUAL_COMPRESSION * stored)
+    )
 
 
 def write_parquet(frame: DataFrame, folder: Location, options: Options = FOR_SCANS) -> DataFrame:
@@ -74,7 +95,7 @@ def write_parquet(frame: DataFrame, folder: Location, options: Options = FOR_SCA
     options = {**options, **(_NO_CHECKSUM_FILES if isinstance(folder, Path) else {})}
     writer = frame.write.options(**options, **{"mapreduce.fileoutputcommitter.marksuccessfuljobs": False})
     writer.mode("overwrite").parquet(spark_uri(folder))
-    return frame.sparkSession.read.schema(frame.schema).parquet(spark_glob(folder))
+    return _read(frame.sparkSession, frame.schema, [folder])
 
 
 def write_table(frame: DataFrame, table: Table, folder: Location, options: Options = FOR_LOOKUPS) -> DataFrame:
