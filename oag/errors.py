@@ -1,5 +1,6 @@
 """Errors that the command line reports as one message and an exit status, without a traceback."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -60,6 +61,13 @@ def explain_missing_extras() -> Iterator[None]:
 def one_line(error: Exception) -> str:
     """Return a library's error message on one line, without the copy of the query that DuckDB adds."""
     return " ".join(str(error).split("\n\nLINE")[0].split())
+
+
+def root_cause(error: Exception) -> str:
+    """Return the line that names the first exception behind an error of Spark, whose message is a long stack trace."""
+    # Each line of the message that starts with the name of a Java or Python exception. The last is the root cause.
+    causes = re.findall(r"^(?:Caused by: |: )?([\w.]+(?:Error|Exception)\b.*)", str(error), re.MULTILINE)
+    return str(causes[-1]) if causes else f"{type(error).__name__}: {error}".splitlines()[0]
 
 
 def check_format_version(path: object, stored_format: int, max_format: int) -> None:

@@ -165,11 +165,10 @@ def _count_replaced(engine: Engine) -> dict[str, int]:
     for name, rows in (("added", added), ("lost", lost)):
         engine.add_computed(name, rows, "SELECT source, paper_id, coalesce(lower(title), doi) AS name FROM batch")
     query = """
-        WITH candidates AS (SELECT * FROM lost)
         SELECT source, count(*) FROM (
-            SELECT source FROM candidates SEMI JOIN paper_sources USING (source, paper_id)
+            SELECT source FROM lost SEMI JOIN paper_sources USING (source, paper_id)
             UNION ALL
-            SELECT source FROM candidates ANTI JOIN paper_sources USING (source, paper_id)
+            SELECT source FROM lost ANTI JOIN paper_sources USING (source, paper_id)
             SEMI JOIN added USING (source, name)
         ) GROUP BY 1
     """

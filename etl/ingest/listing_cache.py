@@ -44,7 +44,8 @@ class ListingCache:
         """Return the result of `detect`, which lists `file` for `source`, or else the cached members of that file."""
         if not ((codec := tar_codec(file.path)) and file.path.is_file()):
             return detect()
-        key, version = f"{source} {file.path.absolute()}", [self.code_version, *file_fingerprint(file.path)]
+        key = f"{source} {file.path.absolute()}"
+        version = [self.code_version, file.name, *file_fingerprint(file.path)]  # Its folder's name can decide a role.
         if (listing := self.stored.get(key, {})).get("version") == version:
             self.in_use[key] = listing
             return [_from_row(file, codec, row) for row in listing["members"]]

@@ -71,11 +71,14 @@ def _describe_files(
 
 
 def _data_files(folder: Location) -> dict[str, Location]:
-    """Return the folder's files by relative path, without its manifests, hidden files and work in progress."""
+    """Return the folder's files by relative path, without its manifests, hidden files and work in progress.
+
+    That includes Spark's `_temporary` folders, in which a task attempt that was killed may have left files.
+    """
     files = {relative_name(folder, file): file for file in folder.rglob("*") if not file.is_dir()}
     manifests = (INVENTORY, MANIFEST, SHARD_MANIFEST)
     names = (name for name in sorted(files) if name not in manifests and not name.startswith(f"{UNFINISHED}/"))
-    return {name: files[name] for name in names if not files[name].name.startswith(".")}
+    return {name: files[name] for name in names if not files[name].name.startswith(".") and "/_temporary/" not in name}
 
 
 def _size_and_checksum(file: Location) -> Json:

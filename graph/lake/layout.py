@@ -8,7 +8,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -208,13 +208,18 @@ class Lake:
         """
         if name := _read_pointer(self.root / "CURRENT"):
             return name
-        if with_parent := [snapshot for snapshot in self.history() if (snapshot.manifest or {}).get("parent")]:
-            raise self.missing_pointer_error(with_parent)
+        if any((snapshot.manifest or {}).get("parent") for snapshot in self.history()):
+            raise self.missing_pointer_error()
         return None
 
-    def missing_pointer_error(self, snapshots: Sequence[Snapshot]) -> InputError:
-        """Return the error for a lost `CURRENT` file, which suggests the newest of the snapshots."""
-        newest = max(snapshots, key=lambda snapshot: (snapshot.manifest or {}).get("published", ""))
+    def missing_pointer_error(self) -> InputError:
+        """Return the error for a lost `CURRENT` file, which suggests the newest snapshot that was not rolled back."""
+
+        def preference(snapshot: Snapshot) -> tuple[bool, str, bool]:
+            manifest, was_withdrawn = snapshot.manifest or {}, self.withdrawal_file(snapshot.name).is_file()
+            return not was_withdrawn, manifest.get("published", ""), bool(manifest.get("parent"))
+
+        newest = max(self.history(), key=preference)
         pointer = self.root / "CURRENT"
         return InputError(f"{pointer} is missing: write the current snapshot's name in it, such as {newest.name}")
 

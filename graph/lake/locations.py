@@ -261,7 +261,7 @@ def remove_tree(folder: Location) -> None:
 
     def raise_refusal(function: object, path: str, info: tuple[object, BaseException, object]) -> None:
         # Other errors come from a file that is gone already, or that another process is still writing.
-        if getattr(info[1], "errno", None) in (errno.EACCES, errno.EPERM, errno.EROFS, errno.EIO):
+        if getattr(info[1], "errno", None) in (errno.EACCES, errno.EPERM, errno.EROFS, errno.EIO, errno.ESTALE):
             raise info[1]
 
     if isinstance(folder, Path):

@@ -26,15 +26,9 @@ def check_nothing_lost(lake: Lake) -> None:
 
 
 def check_files_present(folder: Location, *prefixes: str) -> None:
-    """Fail if a file is missing that the folder's inventory lists, and whose name starts with one of the prefixes.
-
-    A table needs only some Parquet file, because an interrupted purge leaves it with files of other names.
-    """
-    listed = [name for name in (read_manifest(folder / INVENTORY) or {}).get("files", ()) if name.startswith(prefixes)]
-    tables = {(folder / name).parent for name in listed if name.endswith(".parquet")}
-    missing = [folder / name for name in listed if not name.endswith(".parquet") and not (folder / name).is_file()]
-    missing += [table for table in tables if not sorted_glob(table, "*.parquet")]
-    if missing:
+    """Fail if a file is missing that the folder's inventory lists, and whose name starts with one of the prefixes."""
+    listed = (name for name in (read_manifest(folder / INVENTORY) or {}).get("files", ()) if name.startswith(prefixes))
+    if missing := [folder / name for name in listed if not (folder / name).is_file()]:
         raise InputError(f"{missing[0]} is missing: restore it, or the snapshot's ids and takedowns cannot be kept")
 
 
@@ -44,5 +38,5 @@ def check_first_build(lake: Lake) -> None:
     `Lake.current` cannot refuse a lake with one snapshot and no `CURRENT`, since an interrupted first build leaves
     just that. Only that same build may go on.
     """
-    if history := lake.history():
-        raise lake.missing_pointer_error(history)
+    if lake.history():
+        raise lake.missing_pointer_error()

@@ -13,7 +13,7 @@ from pathlib import Path
 from pyspark import SparkConf, SparkContext
 
 from oag.graph.settings import SparkSettings
-from oag.graph.spark.machine import CLUSTER_HEAP, PYTHON_MEMORY_PER_CORE, this_machine
+from oag.graph.spark.machine import CLUSTER_HEAP, GIB, PYTHON_MEMORY_PER_CORE, parse_memory, this_machine
 
 Conf = dict[str, str]
 
@@ -28,11 +28,14 @@ REQUIRED = {
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
     "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
     "spark.sql.execution.replaceHashWithSortAgg": "false",  # In Spark 4.1, it loses the FILTER of an aggregate.
+}
+"""What the results depend on. These apply to oag's session alone."""
+SESSION_DEFAULTS = {
     # Under any lower limit in bytes, Spark measures the batch after each row, which takes longer than filling it.
     "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
     "spark.sql.execution.arrow.maxRecordsPerBatch": "2000",
 }
-"""What the results, or the memory of a kernel, depend on. These apply to oag's session alone."""
+"""The defaults that can also be set in a session that is already running."""
 MALLOC_ENV = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 """Makes a Python worker keep the memory that it frees. Otherwise it spends much of each batch in page faults."""
 SMALL_INPUT_BYTES = 2**29
@@ -46,7 +49,6 @@ _OPTIMISE_ONLY_HOT_CODE = (
     "-XX:Tier4BackEdgeThreshold=400000",
 )
 """Far above the JVM's defaults, so that it spends its optimising compiler on rows and not on Spark's planner."""
-_OVERHEAD_KEYS = {"spark.executor.memoryOverheadFactor", "spark.executor.pyspark.memory"}
 _COMMON_DEFAULTS = {
     "spark.app.name": "oag",
     "spark.ui.showConsoleProgress": "false",
@@ -116,12 +118,14 @@ def embedded_conf(settings: SparkSettings, site: Mapping[str, str], scratch: Pat
 
 def cluster_conf(settings: SparkSettings, site: Mapping[str, str]) -> Conf:
     """Return what to add to the site's configuration for a cluster. Containers get room for their Python workers."""
-    heap_keys = ("spark.driver.memory", "spark.executor.memory")
-    defaults = _COMMON_DEFAULTS | dict.fromkeys(heap_keys, CLUSTER_HEAP) | {"spark.driver.extraJavaOptions": _QUIET_LOG}
-    if _OVERHEAD_KEYS.isdisjoint(site):
-        python_mib = int(site.get("spark.executor.cores", 1)) * PYTHON_MEMORY_PER_CORE // 2**20
-        defaults["spark.executor.memoryOverhead"] = f"{python_mib + 1024}m"  # The JVM needs some too.
-    chosen = dict.fromkeys(heap_keys if settings.memory else (), settings.memory)
+    cores = int(site.get("spark.executor.cores", 1))
+    defaults = _COMMON_DEFAULTS | {
+        "spark.driver.memory": CLUSTER_HEAP,
+        "spark.driver.extraJavaOptions": _QUIET_LOG,
+        "spark.executor.memory": f"{max(parse_memory(CLUSTER_HEAP) // GIB, cores)}g",
+        "spark.executor.minMemoryOverhead": f"{cores * PYTHON_MEMORY_PER_CORE // GIB + 1}g",  # The JVM needs some too.
+    }
+    chosen = dict.fromkeys(("spark.driver.memory", "spark.executor.memory") if settings.memory else (), settings.memory)
     return unless_set(defaults, site) | chosen | {"spark.master": choose_master(settings, site)}
 
 

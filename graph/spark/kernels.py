@@ -65,21 +65,24 @@ def _map_tables(
     output_schema = schema or kernel(input_schema.empty_table()).schema
 
     def apply(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        tables = (_cast(table, input_schema) for table in _combine(batches))
+        tables = (_cast(table, input_schema) for table in _resize(batches))
         yield from to_batches(map(kernel, rebatch(tables)), output_schema)
 
     return frame.mapInArrow(apply, spark_schema(output_schema))
 
 
-def _combine(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Combine Spark's small batches into tables that reach `ROWS_PER_BATCH` or `BYTES_PER_BATCH`, and the rest."""
+def _resize(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Turn Spark's batches into tables that reach `ROWS_PER_BATCH` or `BYTES_PER_BATCH`, and one with the rest."""
     pending: list[pa.RecordBatch] = []
+    rows = size = 0
     for batch in filter(len, batches):
-        pending.append(batch)
-        size = sum(part.get_total_buffer_size() for part in pending)
-        if sum(map(len, pending)) >= ROWS_PER_BATCH or size >= BYTES_PER_BATCH:
-            yield pa.Table.from_batches(pending).combine_chunks()
-            pending = []
+        row_bytes = 1 + batch.get_total_buffer_size() // len(batch)
+        for start in range(0, len(batch), step := 1 + BYTES_PER_BATCH // row_bytes):
+            pending.append(part := batch.slice(start, step))
+            rows, size = rows + len(part), size + len(part) * row_bytes
+            if rows >= ROWS_PER_BATCH or size >= BYTES_PER_BATCH:
+                yield pa.Table.from_batches(pending).combine_chunks()
+                pending, rows, size = [], 0, 0
     if pending:
         yield pa.Table.from_batches(pending).combine_chunks()
 

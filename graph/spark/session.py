@@ -15,6 +15,7 @@ from oag.graph.lake.transfers import local_scratch
 from oag.graph.settings import SparkSettings
 from oag.graph.spark.configuration import (
     REQUIRED,
+    SESSION_DEFAULTS,
     choose_master,
     cluster_conf,
     embedded_conf,
@@ -94,7 +95,8 @@ def _connect(url: str) -> SparkSession:
 
 def _prepare_session(spark: SparkSession, local: Path) -> None:
     """Set what the results depend on, and send oag's code to the executors unless they are on this machine."""
-    for key, value in REQUIRED.items():
+    defaults = {key: value for key, value in SESSION_DEFAULTS.items() if spark.conf.get(key, None) is None}
+    for key, value in (defaults | REQUIRED).items():
         spark.conf.set(key, value)
     if is_remote() or not is_embedded(spark.sparkContext.master):
         spark.addArtifacts(str(_zip_package(local)), pyfile=True)

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from oag.cli.options import settings_from_args
+from oag.errors import OagError, root_cause
 from oag.graph.lake.layout import Snapshot
 from oag.graph.settings import SparkSettings
 from oag.pipeline.large_snapshots import needs_spark
@@ -23,6 +24,9 @@ def spark_for_reading(args: argparse.Namespace, *snapshots: Snapshot) -> Iterato
     if not needs_spark(settings, *snapshots):
         yield None
         return
+    from py4j.protocol import Py4JError
+    from pyspark.errors import PySparkException
+
     from oag.graph.spark.session import start_spark, stop_spark
     from oag.pipeline.runs import PARQUET_COMPRESSION
 
@@ -30,5 +34,8 @@ def spark_for_reading(args: argparse.Namespace, *snapshots: Snapshot) -> Iterato
     with TemporaryDirectory(prefix="oag-") as scratch:
         try:
             yield start_spark(settings, Path(scratch), input_bytes)
+        except (Py4JError, PySparkException) as error:
+            advice = "raise spark.single_machine_mb to work without Spark"
+            raise OagError(f"Spark could not read the lake: {root_cause(error)[:300]}; {advice}") from None
         finally:
             stop_spark(Path(scratch))

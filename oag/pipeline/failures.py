@@ -2,12 +2,11 @@
 
 import errno
 import os
-import re
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from oag.errors import DISK_FULL, GateRefusal, InputError, NothingToDo, OagError
+from oag.errors import DISK_FULL, GateRefusal, InputError, NothingToDo, OagError, root_cause
 from oag.etl.normalize.emails import remove_emails
 from oag.graph.lake.layout import Json, Lake, current_user, now, read_manifest, write_manifest
 from oag.graph.lake.locations import Location, free_disk, replace_text
@@ -27,11 +26,8 @@ def explain_error(run: Run, stage: str, error: Exception) -> OagError | OSError:
         return error
     log = run.work / f"{stage}.error.log"
     replace_text(log, remove_emails("".join(traceback.format_exception(error))))
-    # Each line of the message that starts with the name of a Java or Python exception. The last is the root cause.
-    causes = re.findall(r"^(?:Caused by: |: )?([\w.]+(?:Error|Exception)\b.*)", str(error), re.MULTILINE)
-    cause = causes[-1] if causes else f"{type(error).__name__}: {error}".splitlines()[0]
     advice = "; raise spark.memory" if "OutOfMemory" in str(error) else ""
-    return OagError(f"{stage} failed: {remove_emails(cause)[:300]}{advice} (see {log})")
+    return OagError(f"{stage} failed: {remove_emails(root_cause(error))[:300]}{advice} (see {log})")
 
 
 def record_failure(run: Run, stage: str, error: Exception) -> None:

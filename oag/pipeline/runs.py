@@ -202,7 +202,8 @@ def unfinished_run_name(lake: Lake, input_digest: str | None = None) -> str | No
 
 
 def _new_snapshot_name(lake: Lake) -> str:
-    """Return today's date, with `.2`, `.3` and so on if a published snapshot has that name."""
+    """Return today's date, with `.2`, `.3` and so on if a published snapshot has or had that name."""
     today = datetime.now(UTC).date().isoformat()
     names = (today if number == 1 else f"{today}.{number}" for number in count(1))
-    return next(name for name in names if not lake.snapshot(name).manifest)
+    parents = {(snapshot.manifest or {})["parent"] for snapshot in lake.history()}
+    return next(name for name in names if not lake.snapshot(name).manifest and name not in parents)

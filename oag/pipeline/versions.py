@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 # The files and folders, relative to the package, whose code each result depends on.
 # `BUILD_CODE` is for a snapshot, and `BENCHMARK_CODE` for its benchmark sets.
-_SHARED_CODE = ("etl/kernels", "etl/normalize", "graph/arrow_sql.py")
+_SPARK_CODE = (f"graph/spark/{name}.py" for name in ("files", "groups", "kernels", "schemas", "tasks"))
+_SHARED_CODE = ("etl/kernels", "etl/normalize", "graph/arrow_sql.py", *_SPARK_CODE)
 INGEST_CODE = (
     *_SHARED_CODE, "etl/io", "etl/sources", "etl/ingest", "etl/records.py", "etl/registries.py",
 )  # fmt: skip

@@ -136,8 +136,6 @@ def _claimant(row: dict) -> Claimant:
 
 def judge_claimants(claimants: Sequence[Claimant]) -> list[int]:
     """Decide who owns an ORCID. Return `OWNER`, `TIED`, `SAME_SURNAME` or `WRONG` for each name given with it."""
-    if len(claimants) > MAX_NAMES:
-        return [WRONG] * len(claimants)
     people: list[list[Claimant]] = []
     # The least informative names come last, so that `A. Tamm` cannot connect Ada Tamm to Anu Tamm.
     for claimant in sorted(claimants, key=lambda c: (not c.is_latin, not c.name.has_full_given_name, -c.slots, c.name)):

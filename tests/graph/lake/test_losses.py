@@ -9,14 +9,19 @@ from pathlib import Path
 import pytest
 
 from oag.errors import InputError
-from oag.graph.lake.inventory import write_inventory
+from oag.graph.lake.inventory import check_inventory, write_inventory
 from oag.graph.lake.layout import MANIFEST, Lake, write_manifest
 from oag.graph.lake.locations import is_under, locate, replace_text
 from oag.graph.lake.losses import check_first_build, check_nothing_lost
 from tests.lakes import cli, source_flags
 from tests.releases import unpack_release
 
-INHERITED = ("corrections.json", "corrections.csv", "registry/pins.json", "registry/earlier_texts/part.parquet")
+INHERITED = (
+    "corrections.json",
+    "corrections.csv",
+    "registry/pins.json",
+    *(f"registry/earlier_texts/{n}.parquet" for n in "ab"),
+)
 
 
 @pytest.fixture
@@ -75,8 +80,19 @@ def test_a_disk_error_never_makes_a_lake_look_empty(lake, monkeypatch, number):
 def test_a_lost_file_is_refused(lake, name):
     check_nothing_lost(lake)
     (lake.root / name).unlink()
-    with pytest.raises(InputError, match=f"{name.removesuffix('/part.parquet')} is missing"):
+    with pytest.raises(InputError, match=f"{name} is missing"):
         check_nothing_lost(lake)
+
+
+def test_the_advice_for_a_lost_pointer_does_not_undo_a_rollback(lake):
+    (lake.root / "CURRENT").unlink()
+    with pytest.raises(InputError, match=r"such as june$"):
+        lake.current()
+
+
+def test_what_a_killed_task_left_is_not_in_the_inventory(lake):
+    replace_text(lake.published().path / "registry/claims/_temporary/0/part.parquet", "x")
+    assert check_inventory(lake.published().path) == []
 
 
 @pytest.mark.parametrize(

@@ -41,11 +41,24 @@ def test_a_kernel_sees_whole_sorted_groups_in_bounded_batches(spark):
     assert max(row[2] for row in result) < 11_000
 
 
+def test_a_kernel_gets_fewer_rows_if_they_are_large(spark):
+    rows = spark.range(1_000, numPartitions=1).selectExpr("repeat(string(id % 10), 100000) AS text")
+    sizes = [size for (size,) in tuples(map_batches(rows, lambda batch: pa.table({"rows": [len(batch)]})))]
+    assert sum(sizes) == 1_000 and max(sizes) < 400
+
+
 def test_an_empty_frame_keeps_its_columns_through_a_kernel_and_a_file(spark, tmp_path):
     rows = map_batches(empty_frame(spark, [("id", pa.int64())]), lambda batch: batch.append_column("copy", batch["id"]))
     write_parquet(rows, folder := tmp_path / "odd [name] *")
     assert (read_parquet(spark, folder).columns, read_rows(folder)) == (["id", "copy"], [])
     assert [file.suffix for file in folder.iterdir()] == [".parquet"]
+
+
+@pytest.mark.parametrize(("rows", "join"), [(10, "BroadcastHashJoin"), (1_000, "SortMergeJoin")])
+def test_a_large_table_in_small_files_is_not_broadcast(spark, tmp_path, capsys, rows, join):
+    texts = write_parquet(spark.range(rows).selectExpr("id", "repeat(string(id % 10), 100000) AS text"), tmp_path)
+    spark.range(10**9).join(texts, "id").explain()
+    assert join in capsys.readouterr().out
 
 
 def test_a_field_of_a_nested_column_is_read_alone(spark, tmp_path):

@@ -61,11 +61,11 @@ def site(tmp_path, monkeypatch):
 def test_a_cluster_keeps_its_own_settings_and_gets_no_tuning_for_one_machine(site):
     conf = site | cluster_conf(SparkSettings(), site)
     assert (conf["spark.master"], conf["spark.executor.memory"], conf["spark.ui.enabled"]) == ("yarn", "24g", "true")
-    assert conf["spark.executor.memoryOverhead"] == "5120m"
+    assert conf["spark.executor.minMemoryOverhead"] == "5g" and "spark.executor.memoryOverhead" not in conf
     assert not [
         key for key in conf if key.startswith(("spark.shuffle", "spark.sql", "spark.driver.host", "spark.hadoop"))
     ]
-    assert "spark.executor.memoryOverhead" not in cluster_conf(SparkSettings(), {"spark.executor.pyspark.memory": "8g"})
+    assert cluster_conf(SparkSettings(), {"spark.executor.cores": "16"})["spark.executor.memory"] == "16g"
 
 
 def test_oags_own_settings_come_before_the_sites(site, tmp_path):

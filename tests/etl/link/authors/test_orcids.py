@@ -15,7 +15,7 @@ from oag.etl.link.authors.orcids import (
     judge_claimants,
     orcid_ids,
 )
-from oag.etl.normalize.names import Name, parse_name
+from oag.etl.normalize.names import parse_name
 from oag.graph.spark.schemas import to_frame
 from tests.frames import tuples
 
@@ -50,11 +50,6 @@ def test_a_co_author_of_the_owner_is_another_person(name):
 
 def test_two_people_with_equally_many_slots_give_a_tied_verdict():
     assert judge_claimants([Claimant(parse_name(name), 2) for name in ("Ada Tamm", "Rui Paz")]) == [TIED, WRONG]
-
-
-def test_an_orcid_on_very_many_names_has_no_owner():
-    many = [Claimant(Name(("ada",), "tamm" + "o" * number), 1) for number in range(MAX_NAMES + 1)]
-    assert set(judge_claimants(many)) == {WRONG}
 
 
 def test_only_the_owners_slots_get_an_orcid(spark, tmp_path):
