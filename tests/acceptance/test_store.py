@@ -88,9 +88,10 @@ def run_ok(*arguments, **variables):
 
 
 def assert_same_tables(lake, other, snapshot):
-    for table in TABLES:
-        rows = [query(one, f"FROM {table} ORDER BY ALL", snapshot) for one in (lake, other)]
-        assert rows[0] == rows[1], (snapshot, table)
+    with oag.connect(lake, snapshot) as first, oag.connect(other, snapshot) as second:
+        for table in TABLES:
+            rows = [db.execute(f"FROM {table} ORDER BY ALL").fetchall() for db in (first, second)]
+            assert rows[0] == rows[1], (snapshot, table)
 
 
 def benchmark_rows(lake, snapshot):
