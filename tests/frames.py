@@ -33,11 +33,15 @@ def tuples(rows):
 
 
 @contextmanager
-def single_task_edges(spark, limit):
-    """Change `spark.single_task_edges` in the running session."""
-    before = spark.conf.get(SINGLE_TASK_EDGES_KEY)
-    spark.conf.set(SINGLE_TASK_EDGES_KEY, limit)
+def spark_setting(spark, key, value):
+    """Change a setting of the running session."""
+    before = spark.conf.get(key)
+    spark.conf.set(key, value)
     try:
         yield
     finally:
-        spark.conf.set(SINGLE_TASK_EDGES_KEY, before)
+        spark.conf.set(key, before)
+
+
+def single_task_edges(spark, limit):
+    return spark_setting(spark, SINGLE_TASK_EDGES_KEY, limit)

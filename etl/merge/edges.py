@@ -33,11 +33,11 @@ def resolve_references(records: Records, record_ids: DataFrame, scratch: Locatio
     )
     targets = record_ids.selectExpr("source", "source_id AS id", "paper_id AS cited_id")
     public_id = "IF(cited_id IS NULL AND (startswith(id, '10.') OR source = 'pubmed'), id, NULL) AS id"
-    looked_up = references.join(targets, ["source", "id"], "left")
-    stored = checkpoint(looked_up.selectExpr(*_REFERENCE, public_id), scratch / "by_source")
-    pending = stored.where("id IS NOT NULL").drop("cited_id")
+    joined = references.join(targets, ["source", "id"], "left")
+    by_source = checkpoint(joined.selectExpr(*_REFERENCE, public_id), scratch / "by_source")
+    pending = by_source.where("id IS NOT NULL").drop("cited_id")
     by_public_id = pending.join(_public_id_owners(records, record_ids), "id", "left").select(*_REFERENCE)
-    return stored.where("id IS NULL").select(*_REFERENCE).union(checkpoint(by_public_id, scratch / "by_public_id"))
+    return by_source.where("id IS NULL").select(*_REFERENCE).union(checkpoint(by_public_id, scratch / "by_public_id"))
 
 
 def _public_id_owners(records: Records, record_ids: DataFrame) -> DataFrame:

@@ -1,6 +1,5 @@
 """Count the shuffles of the iterative jobs from Spark's own metrics. No job may shuffle its edges in every round."""
 
-from contextlib import contextmanager
 from itertools import product
 from uuid import uuid4
 
@@ -9,7 +8,7 @@ import pytest
 
 from oag.etl.link.components import find_components
 from oag.etl.merge.pagerank import compute_gains
-from tests.frames import single_task_edges, stored, tuples
+from tests.frames import single_task_edges, spark_setting, stored, tuples
 
 LAYERS, WIDTH = 6, 100
 NODES = LAYERS * WIDTH
@@ -26,15 +25,8 @@ def edges(spark, tmp_path_factory):
     return stored(spark, pa.table({"left": left, "right": right}), tmp_path_factory.mktemp("shuffles") / "edges")
 
 
-@contextmanager
 def broadcast_threshold(spark, size):
-    key = "spark.sql.autoBroadcastJoinThreshold"
-    before = spark.conf.get(key)
-    spark.conf.set(key, size)
-    try:
-        yield
-    finally:
-        spark.conf.set(key, before)
+    return spark_setting(spark, "spark.sql.autoBroadcastJoinThreshold", size)
 
 
 def measure(spark, action):
