@@ -187,13 +187,14 @@ def test_an_oversized_block_is_cut_into_windows_and_reported(spark, tmp_path):
     }
 
 
-def test_a_block_inside_another_is_dropped_only_if_pairs_are_scored_alone(spark, tmp_path, monkeypatch):
+def test_a_block_inside_another_is_dropped_only_if_pairs_are_scored_alone(spark, tmp_path):
     keys = {1: [10, 11, 12], 2: [10, 11, 12], 3: [12, 13], 4: [13]}
     rows = [(node, "", values, node) for node, values in keys.items()]
     items = spark.createDataFrame(rows, "id long, `order` string, keys array<long>, content long")
     for alone, inner in ((True, []), (False, [{1, 2}])):
-        monkeypatch.setattr(RandomLinker, "scores_pairs_alone", alone)
-        members = tuples(build_blocks(RandomLinker(), items, tmp_path)[0].select("id", "block"))
+        linker = RandomLinker()
+        linker.scores_pairs_alone = alone
+        members = tuples(build_blocks(linker, items, tmp_path)[0].select("id", "block"))
         assert len(members) == len(set(members))
         assert partition(members) == set(map(frozenset, [{1, 2, 3}, {3, 4}, *inner]))
 
