@@ -29,7 +29,7 @@ REQUIRED = {
     "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
     "spark.sql.execution.replaceHashWithSortAgg": "false",  # In Spark 4.1, it loses the FILTER of an aggregate.
 }
-"""What the results depend on. These apply to oag's session alone."""
+"""The settings that the results depend on. They apply to oag's session alone."""
 SESSION_DEFAULTS = {
     # Under any lower limit in bytes, Spark measures the batch after each row, which takes longer than filling it.
     "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
@@ -101,7 +101,7 @@ def is_embedded(master: str) -> bool:
 
 
 def embedded_conf(settings: SparkSettings, site: Mapping[str, str], scratch: Path, input_bytes: int) -> Conf:
-    """Return what to add to the site's configuration for embedded Spark, which listens only on loopback."""
+    """Return what to add to the site's configuration for embedded Spark. By default it listens on loopback."""
     machine, heap = this_machine(), settings.memory or site.get("spark.driver.memory", "")
     master = choose_master(settings, site)
     cores = machine.spark_cores(master, heap)

@@ -78,7 +78,7 @@ def _read(spark: SparkSession, schema: StructType, folders: Sequence[Location]) 
 def _is_deceptively_small(folders: Sequence[Location]) -> bool:
     """Return whether small files hold a large table, as when a long text repeats.
 
-    Spark judges a table by the size of its files, and would run out of memory when it broadcasts such a one for a join.
+    Spark judges a table by the size of its files, and would run out of memory when it broadcasts this table for a join.
     """
     files = [file for folder in folders for file in sorted_glob(folder, "*.parquet")]
     if (stored := sum(file.stat().st_size for file in files)) > LARGE_TABLE_BYTES:
@@ -109,7 +109,7 @@ def write_sorted(frame: DataFrame, table: Table, folder: Location) -> DataFrame:
 
 
 def checkpoint(frame: DataFrame, folder: Location) -> DataFrame:
-    """Compute a frame once, for one that is costly and used several times. Nothing else may read the `folder`.
+    """Store a frame that is costly and used several times in a temporary folder, so that it is computed once.
 
     The result has no lineage, and its rows survive the loss of an executor.
     """
