@@ -10,8 +10,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from oag.etl.kernels.arrays import Array
+from oag.etl.kernels.arrays import Array, factorize
 
 Tree = Any
 """A leaf's value, or `[feature, threshold, left, right]`. A value above the threshold goes right."""
@@ -45,14 +46,21 @@ class Ensemble:
 
     def predict(self, features: Mapping[str, Array]) -> Array:
         """Return for each row the sum of the leaves that it reaches."""
-        # For each feature: how many of its thresholds each row exceeds, and the table of masks which that indexes.
-        lookups = [(np.searchsorted(limits, features[name]), masks) for name, (limits, masks) in self._tables.items()]
-        size, tree_offsets = len(lookups[0][0]), np.arange(len(self._leaf_values)) * MAX_LEAVES
+        # How many of each feature's thresholds each row exceeds. Many rows agree in all of these, and share one result.
+        exceeded = np.array([np.searchsorted(limits, features[name]) for name, (limits, _) in self._tables.items()])
+        rows = np.ascontiguousarray(exceeded.T, np.uint16)
+        encoded = pa.Array.from_buffers(pa.binary(2 * len(exceeded)), len(rows), [None, pa.py_buffer(rows)])
+        _, first, inverse = np.unique(factorize(encoded), return_index=True, return_inverse=True)
+        return np.asarray(self._sum_leaves(exceeded[:, first])[inverse])
+
+    def _sum_leaves(self, exceeded: Array) -> Array:
+        """Do what `predict` does, given for each feature the number of its thresholds that each row exceeds."""
+        size, tree_offsets = exceeded.shape[1], np.arange(len(self._leaf_values)) * MAX_LEAVES
         total = np.zeros(size)
         for rows in (slice(start, start + BATCH_ROWS) for start in range(0, size, BATCH_ROWS)):
             reachable = np.full((len(total[rows]), len(tree_offsets)), _ALL_LEAVES, np.uint16)
-            for exceeded, masks in lookups:
-                reachable &= masks.take(exceeded[rows], axis=0)
+            for counts, (_, masks) in zip(exceeded, self._tables.values(), strict=True):
+                reachable &= masks.take(counts[rows], axis=0)
             leaf = np.bitwise_count(~reachable & (reachable - 1))  # The position of the lowest set bit.
             total[rows] = self._leaf_values.take(tree_offsets + leaf).sum(axis=1)
         return total

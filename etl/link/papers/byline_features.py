@@ -1,16 +1,18 @@
 """The comparison features of two records' author lists."""
 
-from functools import lru_cache
-
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from rapidfuzz import fuzz
 
 from oag.etl.kernels import arrays
 from oag.etl.kernels.arrays import Array, Pairs
+from oag.etl.kernels.columns import to_mask
 
-MIN_SURNAME_SIMILARITY = 75
-"""Two surnames this similar, out of 100, are taken for spellings of the same name."""
+MIN_SURNAME_SIMILARITY = 0.75
+"""Two surnames this similar are taken for spellings of the same name."""
+MIN_FUZZY_LETTERS = 5
+"""A shorter surname must match exactly."""
 MAX_FUZZY_AUTHORS = 6
 """Surnames are matched fuzzily only if the shorter list has at most this many. In longer lists, exact matches do."""
 
@@ -45,17 +47,28 @@ def _count_shared_authors(pairs: Pairs, shorter: Array) -> Array:
     reverse = arrays.row_dot_products(words, surnames, pairs.left[retry], pairs.right[retry])
     shared[retry] = np.clip(reverse, shared[retry], shorter[retry])
     retry = np.flatnonzero((shared < shorter) & (shorter <= MAX_FUZZY_AUTHORS))
-    bylines = (pc.binary_join(pairs.items["surnames"].take(side[retry]), " ") for side in (pairs.left, pairs.right))
-    fuzzy = np.fromiter(map(_count_similar_surnames, *map(arrays.to_strings, bylines)), int, len(retry))
+    fuzzy = _count_similar_surnames(pairs.items["surnames"], pairs.left[retry], pairs.right[retry])
     shared[retry] = np.clip(fuzzy, shared[retry], shorter[retry])
     return np.asarray(shared)
 
 
-@lru_cache(maxsize=100_000)
-def _count_similar_surnames(first: str, second: str) -> int:
-    """Count the surnames of the shorter list that are in the other, allowing a typo in those of over four letters."""
-    shorter, longer = sorted((first.split(), second.split()), key=lambda names: (len(names), names))
-    return sum(
-        name in longer or (len(name) > 4 and any(fuzz.ratio(name, other) >= MIN_SURNAME_SIMILARITY for other in longer))
-        for name in shorter
-    )
+def _count_similar_surnames(surnames: pa.ChunkedArray, left: Array, right: Array) -> Array:
+    """Count for each pair the surnames of the shorter list that are in the other, allowing a typo in the longer names.
+
+    Of two lists that are equally long, the one that sorts first counts as the shorter.
+    """
+    sizes, joined = arrays.list_lengths(surnames), pc.binary_join(surnames, " ")
+    right_sorts_first = to_mask(pc.less(joined.take(right), joined.take(left)))
+    right_is_shorter = np.where(sizes[left] == sizes[right], right_sorts_first, sizes[right] < sizes[left])
+    shorter, longer = np.where(right_is_shorter, [right, left], [left, right])
+    names, starts = arrays.as_array(pc.list_flatten(surnames)).dictionary_encode(), np.cumsum(sizes) - sizes
+    # Set each surname `a` of the shorter list against each surname `b` of the longer.
+    pair, own = arrays.expand_ranges(starts[shorter], sizes[shorter])
+    entry, other = arrays.expand_ranges(starts[longer[pair]], sizes[longer[pair]])
+    codes, spellings = names.indices.to_numpy(), arrays.to_strings(names.dictionary)
+    a, b = codes[own][entry], codes[other]
+    is_match = a == b
+    may_have_typo = np.flatnonzero(~is_match & (pc.utf8_length(names.dictionary).to_numpy()[a] >= MIN_FUZZY_LETTERS))
+    similarity = arrays.pair_similarity(fuzz.ratio, spellings[a[may_have_typo]], spellings[b[may_have_typo]])
+    is_match[may_have_typo] = similarity >= MIN_SURNAME_SIMILARITY
+    return np.bincount(pair[np.unique(entry[is_match])], minlength=len(left))
