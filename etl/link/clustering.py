@@ -6,6 +6,7 @@ Nothing here needs Spark.
 
 from functools import lru_cache
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -33,6 +34,14 @@ CLUSTERED = pa.schema([("id", LONG), ("cluster", LONG), ("weakest", pa.float64()
 """An item, the lowest id in its cluster, the score of the weakest link that the cluster needs, and the item's links."""
 
 
+class _VetoedPairs(NamedTuple):
+    """Pairs of rows, with the lower row on the left, and the reason why each must stay apart."""
+
+    left: Array
+    right: Array
+    reason: Array
+
+
 def list_marks(items: pa.Table) -> list[Marks]:
     """Return each item's `marks` as a Python list of (label, value).
 
@@ -56,15 +65,18 @@ def cluster_components(linker: Linker, items: pa.Table) -> pa.Table:
     size = np.bincount(root)[root]
     is_contested = np.isin(root, root[_rows_with_conflicting_marks(items, root)])
     if linker.checks_unlinked_pairs:
-        vetoed = _vetoed_rows(linker, items, root, size, left, right)
-        is_contested |= np.isin(root, root[vetoed]) | (size > MAX_FULLY_CHECKED)
+        vetoed = _vetoed_pairs(linker, items, root, size, left, right)
+        is_contested |= np.isin(root, root[vetoed.left]) | (size > MAX_FULLY_CHECKED)
 
     decisions = np.full(len(left), JOINED, object)
     rows, contested_links = np.flatnonzero(is_contested), np.flatnonzero(is_contested[left])
     if len(rows):
         contested, new_row = items.take(rows), np.cumsum(is_contested) - 1  # `new_row` indexes `contested`.
         a, b = new_row[left[contested_links]], new_row[right[contested_links]]
-        check = _veto_check(linker, contested, size[rows], a, b) if linker.checks_unlinked_pairs else None
+        check = None
+        if linker.checks_unlinked_pairs:
+            known = _VetoedPairs(new_row[vetoed.left], new_row[vetoed.right], vetoed.reason)
+            check = _veto_check(linker, contested, size[rows], a, b, known)
         clusters = Clusters(list_marks(contested), check)
         candidates = list(zip(a.tolist(), b.tolist(), score[contested_links].tolist(), strict=True))
         decisions[contested_links] = apply_links(clusters, candidates, linker.tie_margin)
@@ -102,20 +114,27 @@ def _rows_with_conflicting_marks(items: pa.Table, component: Array) -> Array:
     return np.asarray(rows[value != value[first][inverse]])
 
 
-def _vetoed_rows(linker: Linker, items: pa.Table, component: Array, size: Array, left: Array, right: Array) -> Array:
-    """Return one row of each vetoed pair in the small components. Linked pairs were checked when they were scored."""
+def _vetoed_pairs(
+    linker: Linker, items: pa.Table, component: Array, size: Array, left: Array, right: Array
+) -> _VetoedPairs:
+    """Find the vetoed pairs in the small components. Linked pairs were checked when they were scored."""
     rows = np.flatnonzero(size <= MAX_FULLY_CHECKED)
     a, b = (rows[side] for side in pairs_within_groups(component[rows]))
     is_unlinked = ~np.isin(a << 32 | b, np.minimum(left, right) << 32 | np.maximum(left, right))
-    if not is_unlinked.any():
-        return np.zeros(0, int)
-    needed, ends = np.unique(np.append(a[is_unlinked], b[is_unlinked]), return_inverse=True)
-    vetoes = linker.cluster_vetoes(items.take(needed), *np.split(ends, 2))
-    return np.asarray(a[is_unlinked][vetoes.astype(bool)])
+    a, b = a[is_unlinked], b[is_unlinked]
+    needed, ends = np.unique(np.append(a, b), return_inverse=True)
+    reasons = linker.cluster_vetoes(items.take(needed), *np.split(ends, 2)) if len(a) else np.zeros(0, object)
+    return _VetoedPairs(*(values[reasons.astype(bool)] for values in (a, b, reasons)))
 
 
-def _veto_check(linker: Linker, items: pa.Table, component_size: Array, left: Array, right: Array) -> VetoCheck:
-    """Return a function that looks for a veto between two lists of rows, computing tiles of pairs on demand."""
+def _veto_check(
+    linker: Linker, items: pa.Table, component_size: Array, left: Array, right: Array, known: _VetoedPairs
+) -> VetoCheck:
+    """Return a function that looks for a veto between two lists of rows.
+
+    Those of the small components are `known`. In a large one, tiles of pairs are compared on demand.
+    """
+    reasons = dict(zip(zip(known.left.tolist(), known.right.tolist(), strict=True), known.reason, strict=True))
     # This order puts linked rows next to each other, so that few tiles are needed.
     order = reverse_cuthill_mckee(adjacency_matrix(len(items), left, right))
     rank = np.argsort(order).tolist()
@@ -131,9 +150,11 @@ def _veto_check(linker: Linker, items: pa.Table, component_size: Array, left: Ar
     def find_veto(first: list[int], second: list[int]) -> str | None:
         """Return the first veto on an unlinked pair across two clusters. In a large component, check a few rows."""
         limit = None if component_size[first[0]] <= MAX_FULLY_CHECKED else MEMBERS_CHECKED
-        unlinked = ((a, b) for a in first[:limit] for b in second[:limit] if (min(a, b), max(a, b)) not in linked)
-        pairs = (sorted((rank[a], rank[b])) for a, b in unlinked)
-        vetoes = (tile_vetoes(a // TILE, b // TILE)[a % TILE * TILE + b % TILE] for a, b in pairs)
+        pairs = ((min(a, b), max(a, b)) for a in first[:limit] for b in second[:limit])
+        if limit is None:
+            return next(filter(None, map(reasons.get, pairs)), None)
+        ranks = (sorted((rank[a], rank[b])) for a, b in pairs if (a, b) not in linked)
+        vetoes = (tile_vetoes(a // TILE, b // TILE)[a % TILE * TILE + b % TILE] for a, b in ranks)
         return next(filter(None, vetoes), None)
 
     return find_veto
