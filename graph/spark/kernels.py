@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
+from oag.graph.arrow_sql import sort_table
 from oag.graph.spark.schemas import arrow_schema, spark_schema
 
 Kernel = Callable[[pa.Table], pa.Table]
@@ -42,8 +43,13 @@ def map_groups(
     Use it only for groups of bounded size, such as blocks. It is much faster than a call for each group.
     """
     keys = [key] if isinstance(key, str) else list(key)
-    grouped = frame.repartition(*keys).sortWithinPartitions(*keys, *order)
-    return _map_tables(grouped, lambda tables: rebatch_by_group(tables, keys), kernel, schema)
+
+    def rebatch(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        for table in rebatch_by_group(tables, keys):
+            yield sort_table(table, *keys, *order) if order else table
+
+    # Spark sorts by a single number much faster than by several columns, so `order` is applied to each batch instead.
+    return _map_tables(frame.repartition(*keys).sortWithinPartitions(*keys), rebatch, kernel, schema)
 
 
 def map_in_one_task(frame: DataFrame, kernel: Kernel, schema: pa.Schema) -> DataFrame:
