@@ -1,7 +1,7 @@
 """Choose Spark's configuration.
 
 oag's own settings come first, then the *site's* (those of `spark-submit`, `spark-defaults.conf` or a Spark Connect
-server), and last the defaults here. Only `REQUIRED` overrides the site's.
+server), and last the defaults here. Only `REQUIRED` and `_LOOPBACK` override the site's.
 """
 
 import os
@@ -55,9 +55,9 @@ _COMMON_DEFAULTS = {
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     **{f"spark.executorEnv.{name}": value for name, value in MALLOC_ENV.items()},
 }
+_LOOPBACK = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
+"""A site's addresses are for its cluster. Nothing outside this machine needs to reach embedded Spark."""
 _EMBEDDED_DEFAULTS = {
-    "spark.driver.host": "127.0.0.1",
-    "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
     "spark.python.unix.domain.socket.enabled": "true",  # Over TCP, each task waits for a delayed ACK.
     "spark.python.daemon.module": "oag.graph.spark.worker",
@@ -101,7 +101,7 @@ def is_embedded(master: str) -> bool:
 
 
 def embedded_conf(settings: SparkSettings, site: Mapping[str, str], scratch: Path, input_bytes: int) -> Conf:
-    """Return what to add to the site's configuration for embedded Spark. By default it listens on loopback."""
+    """Return what to add to the site's configuration for embedded Spark. It listens only on loopback."""
     machine, heap = this_machine(), settings.memory or site.get("spark.driver.memory", "")
     master = choose_master(settings, site)
     cores = machine.spark_cores(master, heap)
@@ -113,7 +113,7 @@ def embedded_conf(settings: SparkSettings, site: Mapping[str, str], scratch: Pat
         jvm_options += _OPTIMISE_ONLY_HOT_CODE
     defaults = {"spark.local.dir": str(scratch), "spark.driver.extraJavaOptions": " ".join(jvm_options)}
     chosen = {"spark.master": master.replace("*", str(cores)), "spark.driver.memory": heap or machine.spark_heap(cores)}
-    return unless_set(_COMMON_DEFAULTS | _EMBEDDED_DEFAULTS | defaults, site) | chosen
+    return unless_set(_COMMON_DEFAULTS | _EMBEDDED_DEFAULTS | defaults, site) | chosen | _LOOPBACK
 
 
 def cluster_conf(settings: SparkSettings, site: Mapping[str, str]) -> Conf:

@@ -71,6 +71,7 @@ def test_a_cluster_keeps_its_own_settings_and_gets_no_tuning_for_one_machine(sit
 def test_oags_own_settings_come_before_the_sites(site, tmp_path):
     conf = site | cluster_conf(SparkSettings(master="spark://host:7077", memory="8g"), site)
     assert (conf["spark.master"], conf["spark.executor.memory"]) == ("spark://host:7077", "8g")
+    site |= {"spark.driver.bindAddress": "0.0.0.0"}
     conf = site | embedded_conf(SparkSettings(master="local[3]"), site, tmp_path, 0)
     assert (conf["spark.master"], conf["spark.driver.bindAddress"]) == ("local[3]", "127.0.0.1")
 
