@@ -59,6 +59,11 @@ class DumpFile:
         return COMPRESSIONS.get(self.path.suffix.lower())
 
     @property
+    def byte_range(self) -> ByteRange:
+        """Where the text is stored. The file must be seekable."""
+        return self.storage if isinstance(self.storage, ByteRange) else ByteRange(self.path, 0, self.stored_size)
+
+    @property
     def is_seekable(self) -> bool:
         """Whether the text is stored uncompressed, so that a reader can jump to any offset."""
         return not self.compression and isinstance(self.storage, ByteRange | None)

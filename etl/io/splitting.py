@@ -100,15 +100,15 @@ def split_file(file: DumpFile, file_format: FileFormat, size: int, folder: Locat
 
     Together they parse to the same rows as the whole file. Splits that have to be copied are written to `folder`.
     """
-    uncompressed = None if file.compression else file.storage or ByteRange(file.path, 0, file.stored_size)
     with file.open() as stream:
         block_bytes = size // math.ceil(size / MIN_SPLIT_BYTES)  # So that a split is a whole number of blocks.
         blocks = _BlockReader(stream, file_format, block_bytes)
         while not blocks.is_done:
             line, offset = blocks.line, blocks.offset
             storage: Storage
-            if isinstance(uncompressed, ByteRange):
-                storage = ByteRange(uncompressed.path, uncompressed.start + offset, sum(map(len, blocks.take(size))))
+            if file.is_seekable:
+                whole = file.byte_range
+                storage = ByteRange(whole.path, whole.start + offset, sum(map(len, blocks.take(size))))
             else:
                 with open_output(target := new_scratch_file(folder)) as sink:
                     storage = write_copy(blocks.take(size), sink, target)
@@ -140,7 +140,7 @@ def _find_lines(file: DumpFile, file_format: FileFormat, start: int, end: int) -
 
     Return None if the last of them has no line feed within `MAX_RECORD_BYTES`. The file must be seekable.
     """
-    whole = file.storage if isinstance(file.storage, ByteRange) else ByteRange(file.path, 0, file.stored_size)
+    whole = file.byte_range
     before = max(start - 1, 0)  # The byte before `start` shows whether a line begins there.
     with ByteRange(whole.path, whole.start + before, whole.size - before).open() as stream:
         first = before + len(stream.readline(end - before)) if start else 0
