@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from pyspark.sql import SparkSession
 from pyspark.sql.pandas.types import to_arrow_schema
 
-from oag.graph.lake.locations import Location, Remote, open_input, remove_tree, replace_bytes
+from oag.graph.lake.locations import SPARK_TEMPORARY, Location, Remote, open_input, remove_tree, replace_bytes
 from oag.graph.spark.schemas import spark_schema
 from oag.graph.spark.sizing import count_cores
 from oag.graph.spark.tasks import run_tasks
@@ -29,7 +29,7 @@ ROWS_PER_BATCH = 100_000
 TASKS_PER_CORE = 4
 MOVING_THREADS = 16
 _open_writer = partial(pq.ParquetWriter, compression="zstd", store_schema=False)
-_LEFTOVER = re.compile(r"_temporary|\..+\.(crc|[0-9a-f]{32})")
+_LEFTOVER = re.compile(rf"{SPARK_TEMPORARY}|\..+\.(crc|[0-9a-f]{{32}})")
 """The names of Spark's folder for unfinished tasks, of Hadoop's checksums, and of `replace_bytes`' hidden files."""
 
 

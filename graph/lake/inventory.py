@@ -10,7 +10,7 @@ from typing import Any
 
 from oag.errors import InputError
 from oag.graph.lake.layout import MANIFEST, SHARD_MANIFEST, Json, read_manifest, write_manifest
-from oag.graph.lake.locations import Location, open_input, relative_name
+from oag.graph.lake.locations import Location, is_uncommitted, open_input, relative_name
 
 INVENTORY = "_files.json"
 UNFINISHED = "_unfinished"
@@ -71,14 +71,12 @@ def _describe_files(
 
 
 def _data_files(folder: Location) -> dict[str, Location]:
-    """Return the folder's files by relative path, without its manifests, hidden files and work in progress.
-
-    That includes Spark's `_temporary` folders, in which a task attempt that was killed may have left files.
-    """
-    files = {relative_name(folder, file): file for file in folder.rglob("*") if not file.is_dir()}
+    """Return the folder's files by relative path, without its manifests, hidden files and work in progress."""
+    committed = (file for file in folder.rglob("*") if not file.is_dir() and not is_uncommitted(folder, file))
+    files = {relative_name(folder, file): file for file in committed}
     manifests = (INVENTORY, MANIFEST, SHARD_MANIFEST)
     names = (name for name in sorted(files) if name not in manifests and not name.startswith(f"{UNFINISHED}/"))
-    return {name: files[name] for name in names if not files[name].name.startswith(".") and "/_temporary/" not in name}
+    return {name: files[name] for name in names if not files[name].name.startswith(".")}
 
 
 def _size_and_checksum(file: Location) -> Json:

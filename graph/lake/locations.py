@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     from pyarrow import NativeFile
     from pyarrow.fs import FileInfo
 
+SPARK_TEMPORARY = "_temporary"
+"""The folder in which Spark's tasks write their files until they are committed. A killed task may leave some there."""
+
 
 class Stat(NamedTuple):
     """The two fields of `os.stat_result` that a remote file has."""
@@ -214,6 +217,11 @@ def relative_name(folder: Location, path: Location) -> str:
     return PurePosixPath(str(path)).relative_to(str(folder)).as_posix()
 
 
+def is_uncommitted(folder: Location, file: Location) -> bool:
+    """Return whether a file under `folder` is the output of an attempt at a Spark task that was never committed."""
+    return SPARK_TEMPORARY in relative_name(folder, file).split("/")
+
+
 def sorted_glob(folder: Location, pattern: str) -> list[Location]:
     """Return the entries of the folder that match the glob pattern, sorted by path."""
     entries: list[Location] = [*(LocalPath(folder) if isinstance(folder, Path) else folder).glob(pattern)]
@@ -256,6 +264,12 @@ def free_disk(path: Location) -> int | None:
     return shutil.disk_usage(next(folder for folder in (path, *path.parents) if folder.exists())).free
 
 
+def check_removable(folder: Location) -> None:
+    """Raise if the folder is a symbolic link to files. They may be the user's own, or data that must be purged."""
+    if isinstance(folder, Path) and folder.is_symlink() and any(folder.glob("*")):
+        raise InputError(f"oag does not delete through the symbolic link {folder}: delete it and its target yourself")
+
+
 def remove_tree(folder: Location) -> None:
     """Delete a folder and all that is in it, if it exists. A refusal is an error, since a takedown relies on this."""
 
@@ -264,6 +278,7 @@ def remove_tree(folder: Location) -> None:
         if getattr(info[1], "errno", None) in (errno.EACCES, errno.EPERM, errno.EROFS, errno.EIO, errno.ESTALE):
             raise info[1]
 
+    check_removable(folder)
     if isinstance(folder, Path):
         shutil.rmtree(folder, onerror=raise_refusal)
     elif folder.is_dir():

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
-from oag.graph.lake.locations import Location, Remote, open_input, sorted_glob
+from oag.graph.lake.locations import Location, Remote, is_uncommitted, open_input, sorted_glob
 from oag.graph.schema.declaration import Table
 from oag.graph.spark.schemas import conform, prune_schema, spark_schema
 
@@ -128,10 +128,7 @@ def read_footer(file: Location) -> pq.FileMetaData:
 
 
 def count_rows(folder: Location) -> int:
-    """Count the rows of all Parquet files under the folder, from their footers and without Spark.
-
-    A task attempt that was killed may have left files in Spark's `_temporary` folder. They do not count.
-    """
-    files = (file for file in folder.rglob("*.parquet") if "/_temporary/" not in str(file).removeprefix(str(folder)))
+    """Count the rows of all committed Parquet files under the folder, from their footers and without Spark."""
+    files = (file for file in folder.rglob("*.parquet") if not is_uncommitted(folder, file))
     with ThreadPoolExecutor(FOOTER_THREADS) as pool:
         return sum(pool.map(lambda file: int(read_footer(file).num_rows), files))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from oag.errors import InputError
 from oag.graph.lake import layout
 from oag.graph.lake.layout import MANIFEST, Json, Lake, Snapshot, now, read_manifest, write_manifest
-from oag.graph.lake.locations import Location, remove_tree, sorted_glob
+from oag.graph.lake.locations import Location, check_removable, remove_tree, sorted_glob
 from oag.graph.lake.losses import check_nothing_lost
 from oag.graph.lake.models import current_model, finished_models, model_for_snapshot, trained_on
 from oag.pipeline.parsed import parsed_dumps
@@ -38,6 +38,7 @@ class Garbage:
         Manifests are dealt with first, so that a half-removed folder never looks complete.
         """
         if self.snapshot is None:
+            check_removable(self.folder)
             for manifest in (*self.folder.glob("*manifest.json"), *self.folder.glob(f"*/{MANIFEST}")):
                 manifest.unlink()
             remove_tree(self.folder)

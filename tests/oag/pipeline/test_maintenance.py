@@ -162,6 +162,19 @@ def test_gc_removes_what_its_dry_run_lists_and_leaves_the_rest_whole(lake):
         assert "removed by `oag gc`" in cli(*command, "--lake", lake.root).err
 
 
+@pytest.mark.parametrize("name", ["shards/may", "snapshots/may/evidence"])
+def test_gc_does_not_claim_to_remove_a_folder_that_is_a_symbolic_link(lake, tmp_path, name):
+    moved = (lake.root / name).rename(tmp_path / "other disk")
+    (lake.root / name).symlink_to(moved)
+    files = sorted(moved.rglob("*"))
+    for _ in range(2):
+        outcome = cli("gc", "--keep=1", "--lake", lake.root)
+        assert outcome.status and f"symbolic link {lake.root / name}" in outcome.err
+    assert sorted(moved.rglob("*")) == files
+    (lake.root / name).unlink()
+    run_ok(lake, "gc", "--keep=1")
+
+
 def test_gc_leaves_a_users_own_models_and_sets(lake):
     manifests = [lake.model("imported") / "manifest.json", lake.benchmarks("official") / "snd" / "manifest.json"]
     for file in manifests:
