@@ -15,7 +15,8 @@ import pyspark
 
 SPARK_HOME = Path(pyspark.__file__).parent
 SPARK_CLASS, SPARK_SUBMIT = SPARK_HOME / "bin" / "spark-class", SPARK_HOME / "bin" / "spark-submit"
-QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
+"""Without its optimising compiler, a JVM has only 48 MB for compiled code by default, which Spark can fill."""
 
 
 def free_port():
