@@ -97,7 +97,8 @@ def _prepare_session(spark: SparkSession, local: Path) -> None:
     """Set what the results depend on, and send oag's code to the executors unless they are on this machine."""
     defaults = {key: value for key, value in SESSION_DEFAULTS.items() if spark.conf.get(key, None) is None}
     for key, value in (defaults | REQUIRED).items():
-        spark.conf.set(key, value)
+        if spark.conf.get(key) != value:  # Spark warns when a deprecated key is set, even to its default.
+            spark.conf.set(key, value)
     if is_remote() or not is_embedded(str(spark.conf.get("spark.master"))):
         spark.addArtifacts(str(_zip_package(local)), pyfile=True)
     spark.conf.set(SITE_PARTITIONS_KEY, spark.conf.get(PARTITIONS_KEY, None) or "")
