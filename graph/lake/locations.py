@@ -264,10 +264,13 @@ def free_disk(path: Location) -> int | None:
     return shutil.disk_usage(next(folder for folder in (path, *path.parents) if folder.exists())).free
 
 
-def check_removable(folder: Location) -> None:
-    """Raise if the folder is a symbolic link to files. They may be the user's own, or data that must be purged."""
-    if isinstance(folder, Path) and folder.is_symlink() and any(folder.glob("*")):
-        raise InputError(f"oag does not delete through the symbolic link {folder}: delete it and its target yourself")
+def check_removable(path: Location) -> None:
+    """Raise if the path is a symbolic link to a folder that is not empty.
+
+    Deleting the link alone could leave data that must be purged, and deleting its target could lose a user's own files.
+    """
+    if isinstance(path, Path) and path.is_symlink() and any(path.glob("*")):
+        raise InputError(f"oag does not delete through the symbolic link {path}: delete it and its target yourself")
 
 
 def remove_tree(folder: Location) -> None:

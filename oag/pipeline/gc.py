@@ -37,8 +37,9 @@ class Garbage:
 
         Manifests are dealt with first, so that a half-removed folder never looks complete.
         """
+        for entry in (self.folder, *self.folder.rglob("*")):
+            check_removable(entry)
         if self.snapshot is None:
-            check_removable(self.folder)
             for manifest in (*self.folder.glob("*manifest.json"), *self.folder.glob(f"*/{MANIFEST}")):
                 manifest.unlink()
             remove_tree(self.folder)

@@ -162,7 +162,7 @@ def test_gc_removes_what_its_dry_run_lists_and_leaves_the_rest_whole(lake):
         assert "removed by `oag gc`" in cli(*command, "--lake", lake.root).err
 
 
-@pytest.mark.parametrize("name", ["shards/may", "snapshots/may/evidence"])
+@pytest.mark.parametrize("name", ["shards/may", "shards/may/split=train", "snapshots/may", "snapshots/may/evidence"])
 def test_gc_does_not_claim_to_remove_a_folder_that_is_a_symbolic_link(lake, tmp_path, name):
     moved = (lake.root / name).rename(tmp_path / "other disk")
     (lake.root / name).symlink_to(moved)
@@ -172,6 +172,7 @@ def test_gc_does_not_claim_to_remove_a_folder_that_is_a_symbolic_link(lake, tmp_
         assert outcome.status and f"symbolic link {lake.root / name}" in outcome.err
     assert sorted(moved.rglob("*")) == files
     (lake.root / name).unlink()
+    moved.rename(lake.root / name)
     run_ok(lake, "gc", "--keep=1")
 
 
