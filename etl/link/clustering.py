@@ -132,7 +132,7 @@ def _veto_check(
 ) -> VetoCheck:
     """Return a function that looks for a veto between two lists of rows.
 
-    Those of the small components are `known`. In a large one, tiles of pairs are compared on demand.
+    `known` has the vetoes of the small components. In a large one, tiles of pairs are compared on demand.
     """
     reasons = dict(zip(zip(known.left.tolist(), known.right.tolist(), strict=True), known.reason, strict=True))
     # This order puts linked rows next to each other, so that few tiles are needed.

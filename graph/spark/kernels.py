@@ -44,12 +44,12 @@ def map_groups(
     """
     keys = [key] if isinstance(key, str) else list(key)
 
-    def rebatch(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
-        for table in rebatch_by_group(tables, keys):
-            yield sort_table(table, *keys, *order) if order else table
+    def in_order(table: pa.Table) -> pa.Table:
+        return sort_table(table, *keys, *order) if order else table
 
     # Spark sorts by a single number much faster than by several columns, so `order` is applied to each batch instead.
-    return _map_tables(frame.repartition(*keys).sortWithinPartitions(*keys), rebatch, kernel, schema)
+    grouped = frame.repartition(*keys).sortWithinPartitions(*keys)
+    return _map_tables(grouped, lambda tables: map(in_order, rebatch_by_group(tables, keys)), kernel, schema)
 
 
 def map_in_one_task(frame: DataFrame, kernel: Kernel, schema: pa.Schema) -> DataFrame:

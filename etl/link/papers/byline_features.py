@@ -53,9 +53,10 @@ def _count_shared_authors(pairs: Pairs, shorter: Array) -> Array:
 
 
 def _count_similar_surnames(surnames: pa.ChunkedArray, left: Array, right: Array) -> Array:
-    """Count for each pair the surnames of the shorter list that are in the other, allowing a typo in the longer names.
+    """Count for each pair the surnames of the shorter list that are in the other.
 
-    Of two lists that are equally long, the one that sorts first counts as the shorter.
+    A surname with `MIN_FUZZY_LETTERS` letters or more may have a typo. Of two lists that are equally long, the one that
+    sorts first counts as the shorter.
     """
     sizes, joined = arrays.list_lengths(surnames), pc.binary_join(surnames, " ")
     right_sorts_first = to_mask(pc.less(joined.take(right), joined.take(left)))
