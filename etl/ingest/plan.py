@@ -21,9 +21,9 @@ SAMPLE_BYTES = 2**20
 """How much text is parsed to count the papers in it. Four times as much is read to measure the compression."""
 FILES_SAMPLED = 3
 # Rounded from the figures in docs/results/performance.md.
-FIXED_SECONDS = 30
-CORE_SECONDS_PER_RECORD = 0.000_68
-DISK_PER_RECORD = 5_500
+FIXED_SECONDS = 100
+CORE_SECONDS_PER_RECORD = 0.001_15
+DISK_PER_RECORD = 3_800
 
 
 @dataclass(frozen=True)
