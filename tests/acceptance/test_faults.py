@@ -21,6 +21,8 @@ from tests.releases import SMALL, unpack_release
 
 pytestmark = pytest.mark.acceptance
 KILLS = dict(zip(STAGE_NAMES, (2, 3, 3, 2, 4, 2, 2, 2), strict=True))
+LATER_STEPS = {"link": "linking people", "merge": "writing the tables", "pretrain": "training with DeepSpeed"}
+"""The progress line at which the disk fills in a long stage, so that part of its work is already written."""
 
 
 class Unbroken(NamedTuple):
@@ -119,8 +121,8 @@ def test_a_disk_that_fills_in_each_stage(uninterrupted, small_disk):
     for stage in STAGE_NAMES:
         with started(uninterrupted.home, lake, stage) as process, ballast.open("wb", buffering=0) as file:
             reach(process, stage)
-            if stage in ("link", "merge", "pretrain"):
-                time.sleep(uninterrupted.seconds[stage] / 2)
+            if stage in LATER_STEPS:
+                assert any(LATER_STEPS[stage] in line for line in process.stderr)
             process.send_signal(signal.SIGSTOP)  # A short stage would be over before the disk is full.
             while process.poll() is None:  # Whatever the run frees is taken again.
                 try:
