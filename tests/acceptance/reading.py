@@ -27,7 +27,7 @@ def count_entries(path, scratch):
         task = [
             (0, piece) for piece in splitting.split_file(file, formats[file.role], splitting.MAX_SPLIT_BYTES, scratch)
         ]
-    return sum(batch["outcome"].null_count for batch in parser._parse_batches(task, formats, schema, is_truncated))
+    return sum(batch["outcome"].null_count for batch in parser._parse_task(formats, schema, is_truncated, task))
 
 
 if __name__ == "__main__":
