@@ -22,7 +22,7 @@ from tests.releases import SMALL, unpack_release
 pytestmark = pytest.mark.acceptance
 KILLS = dict(zip(STAGE_NAMES, (2, 3, 3, 2, 4, 2, 2, 2), strict=True))
 LATER_STEPS = {"link": "linking people", "merge": "writing the tables", "pretrain": "training with DeepSpeed"}
-"""The progress line at which the disk fills in a long stage, so that part of its work is already written."""
+"""For each long stage, the progress line that the test waits for before it fills the disk."""
 
 
 class Unbroken(NamedTuple):
