@@ -8,7 +8,8 @@ import torch
 
 from oag.graph.lake.layout import MANIFEST, Lake, write_manifest
 from oag.graph.schema.tables import TABLES
-from oag.training.model.model import ModelConfig, OagBert
+from oag.training.model.layers import ModelConfig
+from oag.training.model.model import OagBert
 from oag.training.model.papers import Paper
 from oag.training.model.storage import save
 from oag.training.model.vocabulary import train_tokenizer

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 import transformers
 from sklearn.preprocessing import normalize
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -19,14 +20,14 @@ from oag.benchmarks.reading import Row
 from oag.errors import InputError, one_line
 from oag.graph.lake.locations import locate
 from oag.graph.lake.models import model_folder
-from oag.graph.lake.transfers import download_folder
 from oag.metrics import Array
 from oag.progress import track
-from oag.training.inference.predictor import Predictor, is_text_only
+from oag.training.inference.loading import load_predictor
+from oag.training.inference.predictor import Predictor
 from oag.training.model import storage
 from oag.training.model.modeling_oag_bert import OagBertConfig, OagBertModel
 from oag.training.model.papers import Paper
-from oag.training.model.vocabulary import SPECIAL_TOKENS
+from oag.training.model.vocabulary import special_tokens
 
 TOKENS_PER_BATCH = 4_096 if DEVICE.type == "cpu" else 65_536
 PAIRS_PER_BATCH = 32
@@ -46,15 +47,16 @@ class TextEncoder(nn.Module):
         """Set only for an OAG-BERT, which can also read a paper's entities."""
         self.model: Any
         self.tokenizer: Any
-        if (location := locate(name)).is_dir() and storage.is_oag_bert(folder := model_folder(location)):
+        if (location := locate(name)).is_dir() and storage.is_oag_bert(model_folder(location)):
             if loader is not transformers.AutoModel:
                 raise InputError(f"{name} is an OAG-BERT, and this method needs a model that was trained to rerank")
-            with download_folder(folder) as local:
-                oag_bert, tokenizer = storage.load(local)
-                self.predictor = Predictor(oag_bert, tokenizer, is_text_only(oag_bert, local))
-                options: dict[str, Any] = {"model_input_names": ["input_ids", "attention_mask"], **SPECIAL_TOKENS}
-                file = str(local / storage.TOKENIZER)
-                self.tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=file, **options)
+            self.predictor = load_predictor(name)
+            oag_bert, tokenizer = self.predictor.model, Tokenizer.from_str(self.predictor.tokenizer.to_str())
+            options: dict[str, Any] = {
+                "model_input_names": ["input_ids", "attention_mask"],
+                **special_tokens(tokenizer),
+            }
+            self.tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, **options)
             self.model = OagBertModel(OagBertConfig(**asdict(oag_bert.config)))
             self.model.load_state_dict(oag_bert.state_dict(), strict=False)
         else:
@@ -68,6 +70,7 @@ class TextEncoder(nn.Module):
                     f"fetched: {one_line(error)[:200]}"
                 ) from None
         self.width: int = self.model.config.hidden_size
+        self.vector_size = self.predictor.vector_size if self.predictor else self.width
         positions = getattr(self.model.config, "max_position_embeddings", max_length)
         self.max_length = min(max_length, self.tokenizer.model_max_length, positions)
         self.to(DEVICE).eval()
@@ -86,8 +89,10 @@ class TextEncoder(nn.Module):
             return self.model(**inputs), inputs["attention_mask"].bool()
 
     def forward(self, batch: Sequence[Tokens]) -> Tensor:
-        """Return the mean of each text's token vectors: [texts, width]."""
+        """Return each text's vector, [texts, vector size]: an adapter's, or else the mean of its token vectors."""
         outputs, mask = self.run_model(batch)
+        if self.vector_size > self.width:
+            return outputs.pooler_output.float()
         return (outputs.last_hidden_state.float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
     def batches(self, inputs: Sequence[Tokens]) -> Iterator[list[int]]:
@@ -105,7 +110,7 @@ class TextEncoder(nn.Module):
         """Apply `compute` to the inputs in batches, and return one result for each input, in the original order."""
         parts = [(batch, compute([inputs[i] for i in batch]).float().cpu().numpy()) for batch in self.batches(inputs)]
         if not parts:
-            return np.zeros((0, self.width), np.float32)
+            return np.zeros((0, self.vector_size), np.float32)
         return np.concatenate([rows for _, rows in parts])[np.argsort(np.concatenate([batch for batch, _ in parts]))]
 
     def embed(self, texts: Sequence[str]) -> Array:
@@ -135,7 +140,7 @@ class CrossEncoder(nn.Module):
     def __init__(self, name: str, max_length: int) -> None:
         super().__init__()
         self.encoder = TextEncoder(name, max_length)
-        self.head = nn.Linear(self.encoder.width, 1, device=DEVICE)
+        self.head = nn.Linear(self.encoder.vector_size, 1, device=DEVICE)
 
     def forward(self, batch: Sequence[Tokens]) -> Tensor:
         return self.head(self.encoder(batch))[:, 0]

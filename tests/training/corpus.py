@@ -5,9 +5,12 @@ from random import Random
 import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
+from transformers import BertConfig, BertTokenizer
 
 from oag.graph.schema.tables import SHARD
-from oag.training.model.model import ModelConfig, OagBert
+from oag.training.model.layers import ModelConfig
+from oag.training.model.model import OagBert
+from oag.training.pretrain.adapter_start import name_keys
 
 TOPICS = {
     "Graph Letters": "graph query cache index join vertex edge path shard plan",
@@ -49,3 +52,29 @@ def write_shards(folder):
 def random_model(vocab_size, **options):
     torch.manual_seed(0)
     return OagBert(ModelConfig(vocab_size, 16, 2, 2, 32, 128, **options)).eval()
+
+
+def stock_bert(kind, tokenizer, folder, **options):
+    """Save a small BERT with random weights, as transformers does, and return it."""
+    torch.manual_seed(1)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 24}
+    bert = kind(BertConfig(vocab_size=tokenizer.get_vocab_size(), **sizes, **options)).eval()
+    for tensor in bert.parameters():
+        tensor.data.normal_(std=0.5)
+    bert.save_pretrained(folder)
+    BertTokenizer(tokenizer.get_vocab()).save_pretrained(folder)
+    return bert
+
+
+def random_adapter_model(paper_tokenizer, names=()):
+    """Return a model with an adapter, which has an embedding for each (kind, name) in `names`."""
+    keys = name_keys(list(names), paper_tokenizer).sort().values
+    shape = {
+        "adapter_size": 8,
+        "adapter_layers": 2,
+        "name_vocab_size": len(keys),
+        "mask_token_id": paper_tokenizer.mask,
+    }
+    model = random_model(paper_tokenizer.vocab_size, **shape)
+    model.adapter.name_keys.copy_(keys)
+    return model

@@ -10,11 +10,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from oag.training.data.spans import Span
-from oag.training.model.model import OagBert, PackedPapers, to_device
+from oag.training.model.layers import PackedPapers, to_device
+from oag.training.model.model import OagBert
 from oag.training.model.papers import EntityType
 
-LOSS_KINDS = (*(kind.name.lower() for kind in EntityType), "similarity")
-"""The categories under which losses are reported: each entity type, and the similarity objective."""
+LOSS_KINDS = (*(kind.name.lower() for kind in EntityType), "similarity", "names", "lengths")
+"""The categories under which losses are reported: the masked tokens of each entity type, and the other objectives."""
 TEMPERATURE = 0.05
 """The similarity objective divides its cosines by this number, before the softmax."""
 
@@ -85,15 +86,12 @@ class PairBatch:
         return F.cross_entropy(self.scores(model), self.partners, reduction="none")
 
 
-Batch = MaskedBatch | PairBatch
-
-
 def pack(papers: Sequence[list[Span]]) -> PackedPapers:
     """Concatenate tokenized papers into one batch without padding, with each token's type and two positions."""
     spans = list(chain.from_iterable(papers))
-    sizes = np.array([len(span.tokens) for span in spans])
+    sizes = np.array([len(span.tokens) for span in spans], np.int64)
     columns = (
-        np.array(list(chain.from_iterable(span.tokens for span in spans))),
+        np.fromiter(chain.from_iterable(span.tokens for span in spans), np.int64),
         np.repeat([int(span.type) for span in spans], sizes),
         np.repeat([index for paper in papers for index in range(len(paper))], sizes),
         np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes),  # Counts from 0 in each span.

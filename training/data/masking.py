@@ -1,5 +1,6 @@
 """Choose the tokens to mask: as in BERT for text, and in whole spans for entities (Liu et al. 2022, section 3.1)."""
 
+from collections.abc import Sequence
 from itertools import accumulate
 from random import Random
 
@@ -53,6 +54,18 @@ def _entity_positions(entities: list[range], random: Random) -> list[int]:
         if budget <= 0:
             break
     return chosen
+
+
+def choose_in_name(length: int, random: Random) -> Sequence[int]:
+    """Choose the positions to mask in one name: half of the time all, and otherwise a span or scattered tokens.
+
+    Decoding starts from a wholly masked name, and then meets every kind of partly revealed one.
+    """
+    draw, count = random.random(), random.randint(1, length)
+    if draw < 0.5:
+        return range(length)
+    start = random.randint(0, length - count)
+    return range(start, start + count) if draw < 0.75 else random.sample(range(length), count)
 
 
 def corrupt_token(token: int, mask: int, ordinary: list[int], random: Random) -> int:

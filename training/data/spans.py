@@ -5,13 +5,12 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
-import numpy as np
 from tokenizers import Tokenizer
 
+from oag.training.model.adapter import MAX_ENTITY_TOKENS
 from oag.training.model.papers import EntityType, Paper
-from oag.training.model.vocabulary import MASK, UNKNOWN
+from oag.training.model.vocabulary import special_tokens
 
-MAX_ENTITY_TOKENS = 32
 MAX_CHARACTERS_PER_TOKEN = 32
 """Text is truncated to this many characters for each token wanted, before it is tokenized."""
 
@@ -33,15 +32,11 @@ class PaperTokenizer:
         self.budget = max_length - len(self.cls_sep)
         """The number of tokens that are left for the paper itself."""
         self.vocab_size: int = tokenizer.get_vocab_size()
-        vocabulary = tokenizer.get_vocab()
-        self.mask: int = vocabulary[MASK]
+        special = {role: tokenizer.token_to_id(token) for role, token in special_tokens(tokenizer).items()}
+        self.unknown: int = special.get("unk_token") or 0
+        self.mask: int = special.get("mask_token") or self.unknown
         self.ordinary = sorted(set(range(self.vocab_size)) - set(tokenizer.get_added_tokens_decoder()))
         """The ids of all but the special tokens."""
-        self.unknown: int = vocabulary[UNKNOWN]
-        self.token_lengths = np.ones(self.vocab_size, dtype=np.int64)
-        """The number of characters in each token, by id."""
-        for token in self.ordinary:
-            self.token_lengths[token] = len(str(tokenizer.id_to_token(token)).removeprefix("##"))
         # No token crosses a space, so words can be tokenized one by one, and most are already in the cache.
         self._word_ids = lru_cache(maxsize=2**18)(lambda word: tokenizer.encode(word, add_special_tokens=False).ids)
 
@@ -72,7 +67,7 @@ class PaperTokenizer:
             for kind, name in zip(kept, turn, strict=True):
                 if name is None or kind in full_kinds:
                     continue
-                tokens = self.tokens(name, MAX_ENTITY_TOKENS)
+                tokens = self.name_tokens(name)
                 if len(tokens) > budget:
                     full_kinds.add(kind)
                 elif tokens:
@@ -80,11 +75,15 @@ class PaperTokenizer:
                     budget -= len(tokens)
         return [span for spans in kept.values() for span in spans]
 
+    def name_tokens(self, name: str) -> list[int]:
+        """Tokenize an entity's name, truncated to the most that the model reads of one."""
+        return self.tokens(name, min(MAX_ENTITY_TOKENS, self.budget))
+
     def tokens(self, text: str, limit: int) -> list[int]:
         """Return the first `limit` tokens of the text."""
         tokens: list[int] = []
-        for word in text.lstrip()[: limit * MAX_CHARACTERS_PER_TOKEN].split(" "):
-            tokens += self._word_ids(word)
+        for word in filter(None, text.lstrip()[: limit * MAX_CHARACTERS_PER_TOKEN].split(" ")):
+            tokens += self._word_ids(f" {word}" if tokens else word)  # In some vocabularies the space is in the token.
             if len(tokens) >= limit:
                 break
         return tokens[:limit]

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from oag.graph.lake.layout import Json
-from oag.training.model.model import ModelConfig
+from oag.training.model.layers import ModelConfig
 
 INTRODUCTION = """---
 library_name: transformers
-pipeline_tag: fill-mask
-tags: [oag-bert, scientific-papers]
+pipeline_tag: {task}
+tags: [oag-bert, sentence-transformers, scientific-papers]
 ---
 
 # OAG-BERT
@@ -17,10 +17,14 @@ An encoder of papers with their authors, venues, affiliations and fields, after 
 Backbone Language Model for Academic Knowledge Services* (KDD 2022). It has {config.num_hidden_layers} {order} layers of
 width {config.hidden_size}, knows {config.vocab_size:,} tokens, and reads {config.max_position_embeddings} at most.
 """
+WHOLE_NETWORK = "`pooler_output` is the mean of the tokens' vectors."
+ADAPTER = """The pretrained encoder was frozen, and reads only the text. An adapter on top of it learnt the graph.
+`pooler_output` is a unit vector: the encoder's vector of the text, followed by the adapter's vector of the paper. The
+token head predicts the tokens of entities, and not those of text. The encoder's licence applies to this model too."""
 USAGE = """
 ## Use
 
-The model needs torch and transformers. `trust_remote_code` runs the two Python files in this folder.
+The model needs torch and transformers. `trust_remote_code` runs the Python files in this folder.
 
 ```python
 import torch
@@ -41,7 +45,8 @@ tokens, kinds, indices, positions = torch.tensor([rows]).unbind(2)
 paper_vector = model(tokens, token_type_ids=kinds, entity_position_ids=indices, position_ids=positions).pooler_output
 ```
 
-`AutoModelForMaskedLM` takes the same input and scores the vocabulary.
+`AutoModelForMaskedLM` takes the same input and scores the vocabulary. For text alone,
+`SentenceTransformer(FOLDER, trust_remote_code=True)` gives the same vectors.
 
 ## Limits
 
@@ -50,16 +55,16 @@ predictions about a person as facts. The licences of its training data apply to 
 """
 
 
-def write_card(folder: Path, config: ModelConfig, result: Json, start: str | None) -> None:
-    """Write the card of a trained model. `result` is what `pretrain` returns, and `start` names the first weights."""
-    schedule = result["schedule"]
+def write_card(folder: Path, config: ModelConfig, result: Json) -> None:
+    """Write the card of a trained model. `result` is what `pretrain` returns."""
+    schedule, start = result["schedule"], result["started_from"] or "random weights"
     phases = ", ".join(f"{count:,} on {phase}" for phase, count in schedule["steps"].items() if count)
     passages = f" and {result['passages']:,} passages of full texts" if result["passages"] else ""
     history = (
-        f"oag trained it from {start or 'random weights'} on {result['train_papers']:,} papers{passages}, with up to "
+        f"oag trained it from {start} on shards of {result['train_papers']:,} papers{passages}, with up to "
         f"{schedule['length']} tokens each and {result['tokens']:,} in all. Training steps, of "
         f"{schedule['batch_size']:,} papers each: {phases}. `curves.json` has the losses during training, and "
-        "`manifest.json` names the data and settings. `pooler_output` is the mean of the tokens' vectors."
+        f"`manifest.json` names the data and settings.\n\n{ADAPTER if config.adapter_size else WHOLE_NETWORK}"
     )
     if "by_type" in result:
         history += "\n\n| Masked tokens of validation papers | Count | Loss, nats | Unigram of that type |"
@@ -82,5 +87,6 @@ def write_imported_card(folder: Path, config: ModelConfig, name: str, version: i
 
 def _write(folder: Path, config: ModelConfig, history: str) -> None:
     """Write the model card, `README.md`, with `history` between the standard introduction and the usage notes."""
-    opening = INTRODUCTION.format(config=config, order="Pre-LN" if config.pre_norm else "Post-LN")
+    task = "feature-extraction" if config.adapter_size else "fill-mask"
+    opening = INTRODUCTION.format(config=config, task=task, order="Pre-LN" if config.pre_norm else "Post-LN")
     (folder / "README.md").write_text(f"{opening}\n{history}\n{USAGE}", encoding="utf-8")

@@ -5,6 +5,7 @@ Version 1 of those checkpoints reads plain text. Version 2 also reads entities.
 
 import json
 import pickle
+import re
 import zipfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,11 +17,13 @@ from torch import Tensor
 
 from oag.errors import InputError, one_line
 from oag.training.model import card, pretrained, storage
-from oag.training.model.model import ModelConfig, OagBert
+from oag.training.model.layers import ModelConfig
+from oag.training.model.model import OagBert
 from oag.training.model.papers import EntityType
+from oag.training.model.sentencepiece_import import read_sentencepiece
 
-CONFIG, WEIGHTS, VOCABULARY = "bert_config.json", "pytorch_model.bin", "vocab.txt"
-FILES = (CONFIG, WEIGHTS, VOCABULARY, "vocab.model", "version", "tokenizer_config.json")
+CONFIG, WEIGHTS, VOCABULARY, PIECES = "bert_config.json", "pytorch_model.bin", "vocab.txt", "vocab.model"
+FILES = (CONFIG, WEIGHTS, VOCABULARY, PIECES, "version", "tokenizer_config.json")
 MAX_UNZIPPED_BYTES = 8 * 2**30
 COGDL_NAMES = pretrained.BERT_NAMES | {
     "attention_norm": "PreAttentionLayerNorm",
@@ -48,8 +51,11 @@ def save_imported(imported: ImportedModel, folder: Path) -> None:
     card.write_imported_card(folder, imported.model.config, imported.name, imported.version)
 
 
-def convert(source: Path) -> ImportedModel:
-    """Convert a checkpoint. `source` is the released zip, or the folder that it unpacks to."""
+def convert(source: Path, pooling: str | None = None) -> ImportedModel:
+    """Convert a checkpoint. `source` is the released zip, or the folder that it unpacks to.
+
+    By default, a checkpoint with `-sim` in its name embeds papers through its pooler, as it was trained to.
+    """
     if not source.exists():
         raise InputError(f"{source}: no such file or folder")
     with TemporaryDirectory(prefix="oag-") as unpacked:
@@ -57,7 +63,8 @@ def convert(source: Path) -> ImportedModel:
         configs = sorted(root.glob(CONFIG)) or sorted(root.rglob(CONFIG))
         if len(configs) != 1:
             raise InputError(f"{source} must contain one {CONFIG}, like a CogDL checkpoint, but it has {len(configs)}")
-        return _convert_folder(configs[0].parent, source)
+        is_sim = any(re.search(r"-sim\b", path.resolve().name) for path in (source, configs[0].parent))
+        return _convert_folder(configs[0].parent, source, pooling or ("pooler" if is_sim else "mean"))
 
 
 def _unzip(source: Path, folder: Path) -> Path:
@@ -73,13 +80,9 @@ def _unzip(source: Path, folder: Path) -> Path:
     return folder
 
 
-def _convert_folder(folder: Path, source: Path) -> ImportedModel:
+def _convert_folder(folder: Path, source: Path, pooling: str) -> ImportedModel:
     """Convert the checkpoint in `folder`. `source` is the path that error messages name."""
-    from transformers import BertTokenizer
-
-    if not (folder / VOCABULARY).is_file():
-        hint = "; the Chinese models' SentencePiece vocabularies are not supported"
-        raise InputError(f"{source} has no {VOCABULARY}{hint if (folder / 'vocab.model').exists() else ''}")
+    tokenizer = _load_tokenizer(folder, source)
     marker = folder / "version"
     version = 2 if marker.is_file() and marker.read_text(encoding="utf-8-sig").split()[:1] == ["2"] else 1
     weights = _load_weights(folder / WEIGHTS, source)
@@ -91,7 +94,8 @@ def _convert_folder(folder: Path, source: Path) -> ImportedModel:
         words, positions, types = (weights[name] for name in pretrained.EMBEDDING_NAMES)
         sizes = {"vocab_size": len(words), "max_position_embeddings": len(positions)}
         sizes["type_vocab_size"] = max(len(EntityType), len(types))
-        config = ModelConfig.from_dict(stored | sizes | {"layer_norm_eps": 1e-12, "pre_norm": True, "has_pooler": True})
+        fixed = {"layer_norm_eps": 1e-12, "pre_norm": True, "has_pooler": True, "pooling": pooling}
+        config = ModelConfig.from_dict(stored | sizes | fixed)
         if f"bert.encoder.layer.{config.num_hidden_layers}.output.dense.bias" in weights:
             raise InputError(f"{source} has more layers than the {config.num_hidden_layers} of its {CONFIG}")
         if not torch.equal(weights.get("cls.predictions.decoder.weight", words), words):
@@ -102,12 +106,24 @@ def _convert_folder(folder: Path, source: Path) -> ImportedModel:
         raise InputError(f"{source} is not an OAG-BERT checkpoint: it has no tensor {error}") from None
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{source}: {CONFIG} does not fit the weights: {one_line(error)[:200]}") from None
-    tokenizer = pretrained.unwrap_tokenizer(source, BertTokenizer.from_pretrained(folder))
     if tokenizer.get_vocab_size() > config.vocab_size:
-        raise InputError(f"{source}: {VOCABULARY} has more tokens than the model's {config.vocab_size:,}")
+        raise InputError(f"{source}: its vocabulary has more tokens than the model's {config.vocab_size:,}")
     if version == 2:
         tokenizer.post_processor = None  # Only version 1 takes [CLS] and [SEP].
     return ImportedModel(model, tokenizer, source.resolve().name, version)
+
+
+def _load_tokenizer(folder: Path, source: Path) -> Tokenizer:
+    """Load the WordPiece vocabulary or, in a Chinese model, the SentencePiece one."""
+    from transformers import BertTokenizer
+
+    if (folder / VOCABULARY).is_file():
+        if "[MASK]" not in (folder / VOCABULARY).read_text(encoding="utf-8", errors="replace").split():
+            raise InputError(f"{source}: {VOCABULARY} is not a BERT vocabulary, as it has no [MASK]")
+        return pretrained.unwrap_tokenizer(BertTokenizer.from_pretrained(folder))
+    if not (folder / PIECES).is_file():
+        raise InputError(f"{source} has no {VOCABULARY} or {PIECES}")
+    return read_sentencepiece(folder / PIECES, source)
 
 
 def _load_weights(file: Path, source: Path) -> dict[str, Tensor]:

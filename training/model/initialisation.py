@@ -1,11 +1,12 @@
-"""Initialise the weights of a model that is trained from scratch."""
+"""Initialise the weights of a model that is trained from scratch, or of an adapter."""
 
 import math
 
 import torch
 from torch import Tensor, nn
 
-from oag.training.model.model import ModelConfig, OagBert
+from oag.training.model.layers import ModelConfig
+from oag.training.model.model import OagBert
 
 INIT_STD = 0.02
 HEAD_OFFSETS = (-1, 1, -2, 2)
@@ -31,7 +32,23 @@ def initial_model(config: ModelConfig, log_frequencies: Tensor, seed: int) -> Oa
         if isinstance(module, nn.Linear):
             module.bias.zero_()
     model.head.bias.copy_(log_frequencies)
-    _init_local_attention(model)
+    if model.external is None:
+        _init_local_attention(model)
+    return model
+
+
+@torch.no_grad()
+def initial_adapter(config: ModelConfig, log_frequencies: Tensor, seed: int) -> OagBert:
+    """Return a model with a new adapter and token head. The caller supplies the encoder's weights.
+
+    The embeddings of words, names and entity positions start at zero, so one that is never trained has no effect.
+    """
+    torch.manual_seed(seed)
+    model = OagBert(config)
+    assert model.adapter
+    for table in (model.adapter.words, model.adapter.names, model.adapter.entity_positions):
+        table.weight.zero_()
+    model.head.bias.copy_(log_frequencies)
     return model
 
 

@@ -1,16 +1,12 @@
-"""The OAG-BERT network (Liu et al. 2022, section 3.1): a Pre-LN BERT with entity type embeddings and 2D positions.
+"""The OAG-BERT network (Liu et al. 2022, section 3.1): a BERT with entity type embeddings and 2D positions.
 
-A paper is a sequence of *spans*: one for its text, and one for each entity, such as an author or the venue. The papers
-of a batch are *packed*, which means concatenated without padding.
+It has two forms. In the paper's form, one encoder reads the text and the entities together. In the other, a pretrained
+encoder reads the text, and an adapter reads its result and the entities.
 
 The modules' attribute names are the tensor names in every saved model, so never rename one. This file is copied into
-each model's folder, so it may import only torch and the standard library.
+each model's folder, so it may import nothing from oag.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from functools import cached_property
-from itertools import accumulate, groupby
 from typing import Any
 
 import torch
@@ -18,199 +14,86 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-
-@dataclass(frozen=True)
-class ModelConfig:
-    """The network's shape, with the names that transformers uses for BERT.
-
-    A field that is added later needs a default under which saved models keep their meaning.
-    """
-
-    vocab_size: int
-    hidden_size: int
-    num_hidden_layers: int
-    num_attention_heads: int
-    intermediate_size: int
-    max_position_embeddings: int
-    type_vocab_size: int = 5
-    hidden_dropout_prob: float = 0.0
-    layer_norm_eps: float = 1e-12
-    pre_norm: bool = True
-    """False in a model that started from a stock BERT, which normalises after each residual sum."""
-    has_pooler: bool = False
-    """True in the authors' released models, which measure similarity by the cosine of the pooler's outputs."""
-
-    @classmethod
-    def from_dict(cls, values: Mapping[str, Any]) -> "ModelConfig":
-        """Build a config from the keys of `values` that are its fields, and ignore the other keys."""
-        return cls(**{field.name: values[field.name] for field in fields(cls) if field.name in values})
+from .adapter import TEXT, Adapter
+from .layers import Embeddings, Layer, ModelConfig, PackedPapers, TokenHead
 
 
-def to_device(tensor: Tensor, device: torch.device) -> Tensor:
-    """Copy a CPU tensor to the device, without waiting for the work that a GPU has queued."""
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+def build_external(values: dict[str, Any]) -> Any:
+    """Build one of transformers' own encoders from its config. No value can make it fetch or run other code."""
+    from transformers import AutoConfig, AutoModel
 
-
-@dataclass(frozen=True)
-class PackedPapers:
-    """A batch of papers, concatenated without padding. Each tensor is [tokens]."""
-
-    tokens: Tensor
-    types: Tensor
-    entity_positions: Tensor
-    """The index of the token's span within its paper."""
-    token_positions: Tensor
-    """The index of the token within its span."""
-    lengths: list[int]
-    """The number of tokens in each paper."""
-
-    def to(self, device: torch.device) -> "PackedPapers":
-        columns = (self.tokens, self.types, self.entity_positions, self.token_positions)
-        tokens, types, entity_positions, token_positions = (to_device(column, device) for column in columns)
-        return PackedPapers(tokens, types, entity_positions, token_positions, self.lengths)
-
-    @cached_property
-    def bounds(self) -> Tensor:
-        """The offset at which each paper starts, followed by the total number of tokens: [papers + 1]."""
-        return to_device(torch.tensor([0, *accumulate(self.lengths)], dtype=torch.int32), self.tokens.device)
-
-
-def _norm(config: ModelConfig) -> nn.LayerNorm:
-    """Create a LayerNorm of the model's width."""
-    return nn.LayerNorm(config.hidden_size, eps=config.layer_norm_eps)
-
-
-def attend(qkv: Tensor, inputs: PackedPapers) -> Tensor:
-    """Compute self-attention within each paper: [tokens, 3, heads, head size] to [tokens, heads, head size]."""
-    if not qkv.is_cuda:
-        with torch.autocast(qkv.device.type, enabled=False):  # The CPU's kernel is slower in bf16.
-            return attend_by_length(qkv.float(), inputs).to(qkv.dtype)
-    has_flash = qkv.element_size() == 2 and qkv.shape[-1] % 8 == 0 and torch.cuda.get_device_capability()[0] >= 8
-    return (attend_flash if has_flash else attend_padded)(qkv, inputs)
-
-
-def attend_by_length(qkv: Tensor, inputs: PackedPapers) -> Tensor:
-    """Attend with one call for each run of papers of equal length. On a CPU that is cheaper than any padding."""
-    runs = [(len(list(papers)), length) for length, papers in groupby(inputs.lengths)]
-    attended = []
-    for shape, run in zip(runs, qkv.split([count * length for count, length in runs]), strict=True):
-        query, key, value = run.unflatten(0, shape).transpose(1, 3).unbind(2)  # [papers, heads, length, size]
-        attended.append(F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(0, 1))
-    return torch.cat(attended)
-
-
-def attend_flash(qkv: Tensor, inputs: PackedPapers) -> Tensor:
-    """Attend with FlashAttention's variable-length kernel, which needs no padding."""
-    from torch.nn.attention.varlen import varlen_attn
-
-    (query, key, value), longest = qkv.unbind(1), max(inputs.lengths)
-    attended = varlen_attn(query, key, value, inputs.bounds, inputs.bounds, longest, longest)
-    assert isinstance(attended, Tensor)
-    return attended
-
-
-def attend_padded(qkv: Tensor, inputs: PackedPapers) -> Tensor:
-    """Attend over padded papers. On a GPU without FlashAttention, that is cheaper than a kernel for each paper."""
-    # Each is [papers, heads, longest, head size].
-    query, key, value = pad_sequence(list(qkv.split(inputs.lengths)), batch_first=True).permute(2, 0, 3, 1, 4)
-    mask = torch.arange(max(inputs.lengths), device=qkv.device) < inputs.bounds.diff()[:, None]
-    return F.scaled_dot_product_attention(query, key, value, mask[:, None, None]).transpose(1, 2)[mask]
-
-
-class Embeddings(nn.Module):
-    """The input layer: the normalised sum of a token's embedding and those of its type and its two positions."""
-
-    def __init__(self, config: ModelConfig) -> None:
-        super().__init__()
-        self.tokens = nn.Embedding(config.vocab_size, config.hidden_size)
-        self.types = nn.Embedding(config.type_vocab_size, config.hidden_size)
-        self.entity_positions = nn.Embedding(config.max_position_embeddings, config.hidden_size)
-        self.token_positions = nn.Embedding(config.max_position_embeddings, config.hidden_size)
-        self.norm = _norm(config)
-        self.dropout = nn.Dropout(config.hidden_dropout_prob)
-
-    def forward(self, tokens: Tensor, types: Tensor, entity_positions: Tensor, token_positions: Tensor) -> Tensor:
-        positions = self.entity_positions(entity_positions) + self.token_positions(token_positions)
-        return self.dropout(self.norm(self.tokens(tokens) + self.types(types) + positions))
-
-
-class Layer(nn.Module):
-    """One transformer layer.
-
-    The parts before and after attention treat each token separately, so they can be compiled once for any batch size.
-    """
-
-    def __init__(self, config: ModelConfig) -> None:
-        super().__init__()
-        self.heads, self.pre_norm = config.num_attention_heads, config.pre_norm
-        self.attention_norm = _norm(config)
-        self.qkv = nn.Linear(config.hidden_size, 3 * config.hidden_size)
-        self.attention_out = nn.Linear(config.hidden_size, config.hidden_size)
-        self.feed_forward_norm = _norm(config)
-        self.feed_forward_in = nn.Linear(config.hidden_size, config.intermediate_size)
-        self.feed_forward_out = nn.Linear(config.intermediate_size, config.hidden_size)
-        self.dropout = nn.Dropout(config.hidden_dropout_prob)
-
-    def forward(self, hidden: Tensor, inputs: PackedPapers, indices: Tensor | None = None) -> Tensor:
-        """Transform `hidden`, which is [tokens, width]. If `indices` is given, return only those tokens."""
-        attended = attend(self.before_attention(hidden).unflatten(1, (3, self.heads, -1)), inputs).flatten(1)
-        if indices is not None:
-            hidden, attended = hidden.index_select(0, indices), attended.index_select(0, indices)
-        return self.after_attention(hidden, attended)
-
-    def before_attention(self, hidden: Tensor) -> Tensor:
-        """Project the hidden vectors to queries, keys and values, normalising them first in a pre-norm model."""
-        return self.qkv(self.attention_norm(hidden) if self.pre_norm else hidden)
-
-    def after_attention(self, hidden: Tensor, attended: Tensor) -> Tensor:
-        """Finish the layer: project the attention's output, and apply the feed-forward block, norms and residuals."""
-        hidden = hidden + self.dropout(self.attention_out(attended))
-        if self.pre_norm:
-            return hidden + self._feed_forward(self.feed_forward_norm(hidden))
-        hidden = self.attention_norm(hidden)
-        return self.feed_forward_norm(hidden + self._feed_forward(hidden))
-
-    def _feed_forward(self, hidden: Tensor) -> Tensor:
-        return self.dropout(self.feed_forward_out(F.gelu(self.feed_forward_in(hidden))))
-
-
-class TokenHead(nn.Module):
-    """The masked language model's output layer. Its weights are the token embeddings, which are stored only once."""
-
-    def __init__(self, config: ModelConfig) -> None:
-        super().__init__()
-        self.dense = nn.Linear(config.hidden_size, config.hidden_size)
-        self.norm = _norm(config)
-        self.bias = nn.Parameter(torch.zeros(config.vocab_size))
-
-    def forward(self, hidden: Tensor, token_embeddings: Tensor) -> Tensor:
-        """Return the logits: [tokens, width] to [tokens, vocabulary]."""
-        return F.linear(self.norm(F.gelu(self.dense(hidden))), token_embeddings, self.bias)
+    config = AutoConfig.for_model(**{key: value for key, value in values.items() if "implementation" not in key})
+    return AutoModel.from_config(config, trust_remote_code=False, dtype=torch.float32)
 
 
 class Backbone(nn.Module):
-    """The encoder, from tokens to their vectors. It has no `__init__`, so that transformers' classes can inherit it."""
+    """The network, from tokens to their vectors. It has no `__init__`, so that transformers' classes can inherit it."""
 
     def add_layers(self, config: ModelConfig) -> None:
-        """Create the embeddings, the transformer layers, the final norm and any pooler, in place of `__init__`."""
-        self.embeddings = Embeddings(config)
-        self.layers = nn.ModuleList(Layer(config) for _ in range(config.num_hidden_layers))
-        self.final_norm = _norm(config) if config.pre_norm else nn.Identity()
+        """Create the encoder, and any pooler or adapter, in place of `__init__`."""
+        self.pooling = config.pooling
+        self.external = build_external(config.external_config) if config.external_config else None
+        if self.external is None:
+            self.embeddings = Embeddings(config)
+            self.layers = nn.ModuleList(Layer(config) for _ in range(config.num_hidden_layers))
+            self.final_norm = nn.LayerNorm(config.hidden_size, config.layer_norm_eps) if config.pre_norm else None
         self.pooler = nn.Linear(config.hidden_size, config.hidden_size) if config.has_pooler else None
+        self.adapter = Adapter(config) if config.adapter_size else None
 
-    def encode(self, inputs: PackedPapers, indices: Tensor | None = None) -> Tensor:
-        """Return the tokens' vectors, [tokens, width]. Giving `indices` saves most of the last layer's work."""
+    def get_input_embeddings(self) -> nn.Embedding:
+        return self.embeddings.tokens if self.external is None else self.external.get_input_embeddings()
+
+    def run_encoder(self, inputs: PackedPapers, indices: Tensor | None = None) -> Tensor:
+        """Return the encoder's token vectors, [tokens, width]. Giving `indices` saves most of the last layer's work."""
+        if self.external is not None:
+            padding = self.external.config.pad_token_id or 0
+            tokens = pad_sequence(list(inputs.tokens.split(inputs.lengths)), batch_first=True, padding_value=padding)
+            mask = torch.arange(tokens.shape[1], device=tokens.device) < inputs.bounds.diff()[:, None]
+            hidden = self.external(input_ids=tokens, attention_mask=mask.long()).last_hidden_state[mask]
+            return hidden if indices is None else hidden[indices]
         hidden = self.embeddings(inputs.tokens, inputs.types, inputs.entity_positions, inputs.token_positions)
         *lower, last = self.layers
         for layer in lower:
             hidden = layer(hidden, inputs)
-        return self.final_norm(last(hidden, inputs, indices))
+        hidden = last(hidden, inputs, indices)
+        return hidden if self.final_norm is None else self.final_norm(hidden)
+
+    def pool(self, hidden: Tensor, inputs: PackedPapers, pooling: str | None = None) -> Tensor:
+        """Reduce the encoder's token vectors to [papers, width], by the model's own pooling or by another."""
+        if (pooling := pooling or self.pooling) == "mean":
+            lengths = inputs.bounds.diff().long()
+            return torch.segment_reduce(hidden.float(), "sum", lengths=lengths) / lengths.clamp(min=1)[:, None]
+        first = hidden[inputs.bounds[:-1].long()]
+        return (self.pooler(first).tanh() if self.pooler and pooling == "pooler" else first).float()
+
+    def embed(self, inputs: PackedPapers) -> Tensor:
+        """Return each paper's vector: [papers, width + the adapter's size]."""
+        if self.adapter is None:
+            return self.pool(self.run_encoder(inputs), inputs)
+        text = inputs.select(inputs.types == TEXT)
+        return self.adapter.embed(inputs, self.pool(self.run_encoder(text), text))
+
+    def encode(self, inputs: PackedPapers, indices: Tensor | None = None) -> Tensor:
+        """Return the vectors of all tokens, or of those at `indices`: [tokens, width]."""
+        if self.adapter is None:
+            return self.run_encoder(inputs, indices)
+        hidden, _ = self._encode_with_adapter(self.adapter, inputs)
+        return hidden if indices is None else hidden[indices]
+
+    def _encode_with_adapter(self, adapter: Adapter, inputs: PackedPapers) -> tuple[Tensor, Tensor]:
+        """Return the tokens' vectors, from the encoder for text and the adapter for entities, and the papers'."""
+        is_text = inputs.types == TEXT
+        text_states = self.run_encoder(text := inputs.select(is_text)).float()
+        vectors = adapter.embed(inputs, self.pool(text_states, text))
+        entity_states = adapter.encode_entities(inputs.select(~is_text), vectors, self.get_input_embeddings().weight)
+        hidden = text_states.new_zeros(len(is_text), text_states.shape[1]).index_put((is_text,), text_states)
+        return hidden.index_put((~is_text,), entity_states.float()), vectors
 
     def encode_padded(self, tokens: Tensor, keep: Tensor | None, *ids: Tensor | None) -> tuple[Tensor, Tensor]:
-        """Encode padded [papers, length] input. Return the vectors, which are zero for padding, and the boolean mask.
+        """Encode padded [papers, length] input. Return the tokens' vectors, zero for padding, and the papers' vectors.
 
         `keep` is the attention mask. `ids` are the types, the entity positions and the token positions, and any that is
-        None takes its values for plain text.
+        None takes its values for plain text. A model that has a pooler uses it here, as CogDL does.
         """
         mask = torch.ones_like(tokens, dtype=torch.bool) if keep is None else keep.bool()
         defaults = (torch.zeros_like(tokens), torch.zeros_like(tokens), mask.cumsum(1) - 1)
@@ -218,18 +101,17 @@ class Backbone(nn.Module):
             (default if value is None else value.expand_as(tokens))[mask]
             for value, default in zip(ids, defaults, strict=True)
         )
-        hidden = self.encode(PackedPapers(tokens[mask], types, entities, positions, mask.sum(1).tolist()))
-        return hidden.new_zeros(*tokens.shape, hidden.shape[1]).index_put((mask,), hidden), mask
-
-    def pool(self, hidden: Tensor, mask: Tensor) -> Tensor:
-        """Return [papers, width] from padded vectors: the pooler's output on the first token, or else the mean."""
-        if self.pooler is None:
-            return hidden.sum(1) / mask.sum(1, keepdim=True).clamp(min=1)
-        return self.pooler(hidden[torch.arange(len(hidden)), mask.int().argmax(1)]).tanh()
+        inputs = PackedPapers(tokens[mask], types, entities, positions, mask.sum(1).tolist())
+        if self.adapter is None:
+            hidden = self.run_encoder(inputs)
+            vectors = self.pool(hidden, inputs, "pooler" if self.pooler else None)
+        else:
+            hidden, vectors = self._encode_with_adapter(self.adapter, inputs)
+        return hidden.new_zeros(*tokens.shape, hidden.shape[1]).index_put((mask,), hidden), vectors
 
 
 class OagBert(Backbone):
-    """The encoder together with its masked language model head."""
+    """The network together with its masked language model head."""
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
@@ -237,10 +119,14 @@ class OagBert(Backbone):
         self.add_layers(config)
         self.head = TokenHead(config)
 
-    def embed(self, inputs: PackedPapers) -> Tensor:
-        """Return the mean of each paper's token vectors: [papers, width]."""
-        return torch.segment_reduce(self.encode(inputs).float(), "mean", lengths=inputs.bounds.diff().long())
+    @property
+    def device(self) -> torch.device:
+        return self.get_input_embeddings().weight.device
+
+    def logits(self, hidden: Tensor) -> Tensor:
+        """Score the whole vocabulary for each token vector."""
+        return self.head(hidden, self.get_input_embeddings().weight)
 
     def token_losses(self, hidden: Tensor, labels: Tensor) -> Tensor:
         """Return the cross-entropy of each token's prediction, in nats."""
-        return F.cross_entropy(self.head(hidden, self.embeddings.tokens.weight).float(), labels, reduction="none")
+        return F.cross_entropy(self.logits(hidden).float(), labels, reduction="none")

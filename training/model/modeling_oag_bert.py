@@ -8,7 +8,9 @@ from torch.nn import functional as F
 from transformers import PretrainedConfig, PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutputWithPooling, MaskedLMOutput
 
-from .model import Backbone, ModelConfig, TokenHead
+from .adapter import Adapter as Adapter  # transformers copies only the files that this one imports.
+from .layers import ModelConfig, TokenHead
+from .model import Backbone
 
 
 class OagBertConfig(PretrainedConfig):
@@ -26,8 +28,8 @@ class OagBertBase(PreTrainedModel, Backbone):
         super().__init__(config)
         self.add_layers(ModelConfig.from_dict(config.to_dict()))
 
-    def get_input_embeddings(self) -> torch.nn.Module:
-        return self.embeddings.tokens
+    def get_input_embeddings(self) -> torch.nn.Embedding:
+        return Backbone.get_input_embeddings(self)
 
 
 class OagBertModel(OagBertBase):
@@ -50,10 +52,11 @@ class OagBertModel(OagBertBase):
     ) -> Any:
         """Encode a padded batch. Without types and positions, the input is read as plain text.
 
-        `pooler_output` is the pooler's output if the model has a pooler, and otherwise the mean of the tokens' vectors.
+        `pooler_output` is each paper's vector.
         """
-        hidden, mask = self.encode_padded(input_ids, attention_mask, token_type_ids, entity_position_ids, position_ids)
-        states: Any = {"last_hidden_state": hidden, "pooler_output": self.pool(hidden, mask)}
+        ids = (token_type_ids, entity_position_ids, position_ids)
+        hidden, vectors = self.encode_padded(input_ids, attention_mask, *ids)
+        states: Any = {"last_hidden_state": hidden, "pooler_output": vectors}
         return BaseModelOutputWithPooling(**states)[:] if return_dict is False else BaseModelOutputWithPooling(**states)
 
 
@@ -77,7 +80,7 @@ class OagBertForMaskedLM(OagBertBase):
     ) -> Any:
         """Return the vocabulary logits of every token in a padded batch and, with `labels`, their cross-entropy."""
         hidden, _ = self.encode_padded(input_ids, attention_mask, token_type_ids, entity_position_ids, position_ids)
-        logits = self.head(hidden, self.embeddings.tokens.weight)
+        logits = self.head(hidden, self.get_input_embeddings().weight)
         loss: Any = None if labels is None else F.cross_entropy(logits.flatten(0, 1), labels.flatten())
         output = MaskedLMOutput(loss=loss, logits=logits)
         return output[:] if return_dict is False else output

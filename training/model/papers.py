@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import IntEnum
 from functools import lru_cache
+from itertools import compress
 from typing import Any
 
 from oag.errors import InputError
@@ -28,6 +29,11 @@ LIST_KEYS = {EntityType.AUTHOR: "authors", EntityType.FIELD: "fields", EntityTyp
 """The parts of a paper that are lists, in the order in which the model reads them after the venue."""
 
 
+def kind_names(is_present: Iterable[bool]) -> list[str]:
+    """Return the names of the kinds of entity, such as `venue`, that are flagged in one value for each type."""
+    return [kind.name.lower() for kind in compress(EntityType, is_present) if kind != EntityType.TEXT]
+
+
 @dataclass(frozen=True)
 class Paper:
     """A paper's text, and the names of its entities by type."""
@@ -39,6 +45,11 @@ class Paper:
     @property
     def is_empty(self) -> bool:
         return not self.text.strip() and not any(self.entities.values())
+
+    @classmethod
+    def of_name(cls, kind: EntityType, name: str) -> "Paper":
+        """Return one entity as an adapter model reads it alone. Its name is also the text, unless it is a person's."""
+        return cls("" if kind == EntityType.AUTHOR else name, {kind: [name]})
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "Paper":

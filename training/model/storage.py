@@ -5,7 +5,7 @@ No file is a pickle, so loading a model runs no code from its folder.
 
 import json
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import safetensors.torch
@@ -13,15 +13,22 @@ from tokenizers import Tokenizer
 
 from oag.errors import InputError, check_format_version, one_line
 from oag.graph.lake.locations import Location
-from oag.progress import info
-from oag.training.model.model import ModelConfig, OagBert
-from oag.training.model.vocabulary import SPECIAL_TOKENS
+from oag.training.model.layers import ModelConfig
+from oag.training.model.model import OagBert
+from oag.training.model.vocabulary import special_tokens
 
-FORMAT = 2
-"""The version of the folder's layout. Release 8b17508 wrote format 2."""
+FORMAT = 3
+"""The version of the folder's layout. Release 8b17508 wrote format 2, which has no adapter."""
 CONFIG, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.json"
-NO_HEAD_WARNING = "has no token head: it can embed, but it ranks and generates at random until a head is trained"
-CODE_FILES = ("model.py", "modeling_oag_bert.py")
+CODE_FILES = ("layers.py", "adapter.py", "model.py", "modeling_oag_bert.py")
+SENTENCE_TRANSFORMERS_FILES = {
+    "modules.json": [{"idx": 0, "name": "0", "path": "", "type": "sentence_transformers.base.modules.Transformer"}],
+    "sentence_bert_config.json": {
+        "modality_config": {"text": {"method": "forward", "method_output_name": "pooler_output"}},
+        "module_output_name": "sentence_embedding",
+    },
+}
+"""Makes sentence-transformers return the model's own vector of a text."""
 AUTO_CLASSES = {
     "AutoConfig": "modeling_oag_bert.OagBertConfig",
     "AutoModel": "modeling_oag_bert.OagBertModel",
@@ -30,20 +37,22 @@ AUTO_CLASSES = {
 
 
 def save(model: OagBert, tokenizer: Tokenizer, folder: Path) -> None:
-    """Write the model into `folder`, in a form that both oag and transformers can load."""
+    """Write the model into `folder`, in a form that oag, transformers and sentence-transformers can load."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / TOKENIZER).write_text(tokenizer.to_str(pretty=True), encoding="utf-8")
     tokenizer_config = {
         "tokenizer_class": "PreTrainedTokenizerFast",
         "model_input_names": ["input_ids", "attention_mask"],
         "model_max_length": model.config.max_position_embeddings,
-        **SPECIAL_TOKENS,
+        **special_tokens(tokenizer),
     }
-    (folder / "tokenizer_config.json").write_text(json.dumps(tokenizer_config, indent=2), encoding="utf-8")
+    for name, values in {"tokenizer_config.json": tokenizer_config, **SENTENCE_TRANSFORMERS_FILES}.items():
+        (folder / name).write_text(json.dumps(values, indent=2), encoding="utf-8")
     (folder / WEIGHTS).write_bytes(safetensors.torch.save(model.state_dict(), metadata={"format": "pt"}))
     for name in CODE_FILES:
         shutil.copyfile(Path(__file__).with_name(name), folder / name)
     content = {"model_type": "oag-bert", "format": FORMAT, "auto_map": AUTO_CLASSES, **asdict(model.config)}
+    content["projection_dim"] = model.config.hidden_size + model.config.adapter_size  # For sentence-transformers.
     (folder / CONFIG).write_text(json.dumps(content, indent=2), encoding="utf-8")
 
 
@@ -61,7 +70,7 @@ def load(folder: Path) -> tuple[OagBert, Tokenizer]:
         check_format_version(folder, content["format"], FORMAT)
         model = OagBert(ModelConfig.from_dict(content))
         if "head.bias" not in (weights := safetensors.torch.load_file(folder / WEIGHTS)):  # AutoModel saves no head.
-            info(f"  {folder} {NO_HEAD_WARNING}")
+            model.config = replace(model.config, has_token_head=False)
             weights |= model.head.state_dict(prefix="head.")
         model.load_state_dict(weights)
         return model.eval(), Tokenizer.from_str((folder / TOKENIZER).read_text(encoding="utf-8"))

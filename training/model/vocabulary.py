@@ -1,4 +1,4 @@
-"""Train the WordPiece vocabulary on a sample of papers."""
+"""Train the WordPiece vocabulary on a sample of papers, and find the special tokens of any vocabulary."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,11 +14,26 @@ SPECIAL_TOKENS = {
     "sep_token": "[SEP]",
     "mask_token": "[MASK]",
 }
-UNKNOWN, MASK = SPECIAL_TOKENS["unk_token"], SPECIAL_TOKENS["mask_token"]
+ROBERTA_TOKENS = {
+    "pad_token": "<pad>",
+    "unk_token": "<unk>",
+    "cls_token": "<s>",
+    "sep_token": "</s>",
+    "mask_token": "<mask>",
+}
+"""The other common spelling of the special tokens."""
+UNKNOWN = SPECIAL_TOKENS["unk_token"]
 ASCII_ALPHABET = [chr(code) for code in range(33, 127) if not chr(code).isupper()]
 MAX_TEXT_CHARACTERS = 5000
 MAX_NAMES_PER_TYPE = 50
 """These two limits stop a huge author list, or a book pasted as an abstract, from shaping the vocabulary."""
+
+
+def special_tokens(tokenizer: Tokenizer) -> dict[str, str]:
+    """Return the tokenizer's special tokens by role, such as `mask_token`. A role that it lacks is left out."""
+    added = {token.content for token in tokenizer.get_added_tokens_decoder().values()}
+    spellings = [*ROBERTA_TOKENS.items(), *SPECIAL_TOKENS.items()]
+    return {role: token for role, token in spellings if token in added}
 
 
 def train_tokenizer(papers: Iterable[Paper], size: int) -> Tokenizer:

@@ -11,6 +11,8 @@ def register(actions: Commands) -> None:
     parser = add_command(actions, "import", run_import, "convert an OAG-BERT checkpoint released through CogDL")
     parser.add_argument("source", metavar="PATH", help="its zip file, or the folder that holds bert_config.json")
     parser.add_argument("--out", required=True, metavar="DIR", help="a new or empty folder")
+    text = "how a paper's vector is computed (default: pooler for a -sim checkpoint, and otherwise mean)"
+    parser.add_argument("--pooling", choices=("mean", "pooler"), type=str.lower, help=text)
 
 
 def run_import(args: argparse.Namespace) -> None:
@@ -18,7 +20,7 @@ def run_import(args: argparse.Namespace) -> None:
     from oag.training.model.cogdl_import import convert, save_imported
 
     out = parse_out_folder(args.out)
-    imported = convert(local_path(args.source, "PATH"))
+    imported = convert(local_path(args.source, "PATH"), args.pooling)
     with staging_folder(out) as local:
         save_imported(imported, local)
     config = imported.model.config

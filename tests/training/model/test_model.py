@@ -13,7 +13,7 @@ from oag.errors import InputError
 from oag.training.data.batches import pack
 from oag.training.data.shards import paper_stream
 from oag.training.data.spans import Span
-from oag.training.model.model import attend, attend_by_length, attend_padded
+from oag.training.model.layers import attend, attend_by_length, attend_padded
 from oag.training.model.papers import EntityType
 from oag.training.pretrain.meter import count_flops
 from oag.training.pretrain.objectives import MaskedObjective
@@ -79,7 +79,7 @@ def test_the_model_embeds_from_a_lake_or_a_folder(scheduled):
 
 def test_a_later_format_is_refused(scheduled, tmp_path):
     folder = shutil.copytree(next(scheduled.lake.glob("models/*/config.json")).parent, tmp_path / "model")
-    (folder / "config.json").write_text((folder / "config.json").read_text().replace('"format": 2', '"format": 3'))
+    (folder / "config.json").write_text((folder / "config.json").read_text().replace('"format": 3', '"format": 4'))
     with pytest.raises(InputError, match="upgrade oag"):
         oag.load_model(folder)
 
