@@ -14,7 +14,9 @@ a fixture of its own.
 import tarfile
 from pathlib import Path
 
-SMALL = ("--set=pretrain.steps=30", "--set=benchmarks.min_papers=3")
+TINY = ("--set=pretrain.preset=tiny", "--set=retrain.promote=always")
+"""A model that needs no download, and becomes current although it loses to its baselines."""
+SMALL = (*TINY, "--set=pretrain.steps=30", "--set=benchmarks.min_papers=3")
 """The settings that it was built with."""
 
 

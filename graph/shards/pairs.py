@@ -1,4 +1,4 @@
-"""Sample pairs of related papers from shards, for contrastive tuning.
+"""Sample pairs of related papers from shards, for contrastive training and for validation.
 
 In a pair, either the paper cites its partner, or the two share an author. Every random choice is a seeded hash, so the
 same shards and seed give the same pairs.
@@ -6,12 +6,12 @@ same shards and seed give the same pairs.
 
 import duckdb
 
-from oag.errors import InputError
 from oag.graph.duckdb.connection import connect, fetch_count, parquet_sql, sql_literal
 from oag.graph.lake.locations import Location, remove_tree, sorted_glob
 from oag.graph.lake.transfers import staging_folder
 
 MAX_PARTNERS_PER_AUTHOR = 32
+MIN_KNOWN_PAPERS = 2_000
 ROW_GROUP_SIZE = 10_000
 
 _PAPER = """{
@@ -47,33 +47,58 @@ _STEPS = {
         ORDER BY row_number() OVER (PARTITION BY shared_author IS NULL ORDER BY sort_key), sort_key LIMIT $max_pairs""",
     # Replace the two ids by the papers' contents, one after the other.
     "half_pairs": f"""
-        SELECT sort_key, partner, shared_author, {_PAPER} AS paper FROM sampled JOIN papers ON paper_id = paper""",
-    "pairs": f"SELECT sort_key, paper, {_PAPER} AS partner FROM half_pairs JOIN train ON paper_id = partner",
+        SELECT sort_key, partner, shared_author, {_PAPER} AS paper,
+            list_filter(authors, lambda author: author.id = shared_author)[1].name AS shared_name
+        FROM sampled JOIN papers ON paper_id = paper""",
+    "pairs": f"""
+        SELECT sort_key, paper, {_PAPER} AS partner, shared_name FROM half_pairs JOIN train ON paper_id = partner""",
 }
 
 
-def write_pairs(shards: Location, folder: Location, max_pairs: dict[str, int], seed: int, scratch: Location) -> None:
-    """Write `SPLIT/pairs.parquet` for each split in `max_pairs`, with equal numbers of the two kinds where possible.
+def write_pairs(
+    shards: Location,
+    split: str,
+    folder: Location,
+    max_pairs: int,
+    seed: int,
+    scratch: Location,
+    known_papers: Location | None = None,
+) -> int:
+    """Write `folder/pairs.parquet`, with equal numbers of the two kinds where possible, and return their number.
 
-    The first paper of each pair is from that split, and its partner is always from `train`.
+    The first paper of each pair is from the `split`, and its partner is always from `train`. `known_papers` is a table
+    of the papers that an earlier model could read. With it, half of the first papers are new ones.
     """
-    counts = {}
     remove_tree(folder)
-    for split, limit in max_pairs.items():
-        if sorted_glob(shards, f"split={split}/*.parquet"):
-            with connect(shards, scratch) as db, staging_folder(folder / split) as local:
-                _sample_pairs(db, shards, split, {"max_pairs": limit, "seed": seed})
-                ordered = "SELECT paper, partner FROM pairs ORDER BY sort_key"
-                file = sql_literal(local / "pairs.parquet")
-                counts[split] = fetch_count(db, f"COPY ({ordered}) TO {file} (ROW_GROUP_SIZE {ROW_GROUP_SIZE})")
-    if counts.get("train", 0) < 2:
-        raise InputError("no training papers cite each other or share an author: set pretrain.similarity_steps=0")
+    if not all(sorted_glob(shards, f"split={name}/*.parquet") for name in (split, "train")):
+        return 0
+    with connect(shards, scratch) as db, staging_folder(folder) as local:
+        for view, view_split in (("split_papers", split), ("train", "train")):
+            db.execute(f"CREATE VIEW {view} AS FROM {parquet_sql(shards / f'split={view_split}')}")
+        if known_papers is None:
+            db.execute("CREATE VIEW papers AS FROM split_papers")
+        else:
+            _favour_new_papers(db, known_papers, seed)
+        _sample_pairs(db, {"max_pairs": max_pairs, "seed": seed})
+        ordered = "SELECT paper, partner, shared_name AS shared_author FROM pairs ORDER BY sort_key"
+        file = sql_literal(local / "pairs.parquet")
+        return fetch_count(db, f"COPY ({ordered}) TO {file} (ROW_GROUP_SIZE {ROW_GROUP_SIZE})")
 
 
-def _sample_pairs(db: duckdb.DuckDBPyConnection, shards: Location, split: str, parameters: dict[str, int]) -> None:
-    """Sample pairs of related papers from one split of the shards into the DuckDB table `pairs`."""
-    for view, view_split in (("papers", split), ("train", "train")):
-        db.execute(f"CREATE VIEW {view} AS FROM {parquet_sql(shards / f'split={view_split}')}")
+def _favour_new_papers(db: duckdb.DuckDBPyConnection, known_papers: Location, seed: int) -> None:
+    """Create the view `papers`: those that are not known, and as many known ones, so that the model keeps those too."""
+    known = parquet_sql(known_papers)
+    db.execute(f"CREATE TABLE chosen AS SELECT paper_id FROM split_papers ANTI JOIN {known} USING (paper_id)")
+    count = max(MIN_KNOWN_PAPERS, fetch_count(db, "SELECT count(*) FROM chosen"))
+    others = "SELECT paper_id FROM split_papers ANTI JOIN chosen USING (paper_id)"
+    # The number of new papers is part of the hash, so that each month draws other known papers.
+    order = "hash(paper_id, (SELECT count(*) FROM chosen), ?), paper_id"
+    db.execute(f"INSERT INTO chosen {others} ORDER BY {order} LIMIT ?", [seed, count])
+    db.execute("CREATE VIEW papers AS FROM split_papers SEMI JOIN chosen USING (paper_id)")
+
+
+def _sample_pairs(db: duckdb.DuckDBPyConnection, parameters: dict[str, int]) -> None:
+    """Sample pairs of related papers from the views `papers` and `train` into the table `pairs`."""
     for name, query in _STEPS.items():
         used = {key: value for key, value in parameters.items() if f"${key}" in query}  # DuckDB refuses unused ones.
         db.execute(f"CREATE TABLE {name} AS {query}", used)

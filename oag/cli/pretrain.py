@@ -74,13 +74,27 @@ def run_shards(args: argparse.Namespace) -> None:
 
 
 def run_pretrain(args: argparse.Namespace) -> None:
-    """Pre-train OAG-BERT in the lake or into `--out`, or with `--join` take part in another machine's run."""
-    if args.join is not None:
-        from oag.training.pretrain.launcher import join_run
+    """Pre-train OAG-BERT in the lake or into `--out`, or take part in another machine's run.
 
+    A machine joins a run if it is given `--join`, or if torchrun or srun has started it as a further node.
+    """
+    from oag.training.pretrain.cluster import find_placement
+
+    address = args.join
+    if address is not None:
         if args.snapshot or args.out or args.config or args.set:
             raise InputError("--join takes no other flag: all settings come from the first node")
-        join_run(args.join)
+    elif place := find_placement():
+        if place.process:
+            return  # The node's first process starts all of its ranks.
+        if place.nodes > 1:
+            first_node = options.settings_from_args(args).pretrain.address or place.address
+            args.set += [f"pretrain.nodes={place.nodes}", f"pretrain.address={first_node}"]
+            address = first_node if place.node else None
+    if address is not None:
+        from oag.training.pretrain.launcher import join_run
+
+        join_run(address)
     elif args.out is not None:
         _train_outside_lake(args)
     elif args.shards is not None:
@@ -118,7 +132,7 @@ def _train_outside_lake(args: argparse.Namespace) -> None:
 
 def _check_outside_lake(lake: Lake, out: locations.Location) -> locations.Location:
     """Return `out`, or refuse it if it is inside one of the folders that oag manages in the lake."""
-    for part in ("snapshots", "shards", "models", "benchmarks", "work"):
+    for part in ("snapshots", "shards", "models", "benchmarks", "vectors", "work"):
         if locations.is_under(out.resolve(), (lake.root / part).resolve()):
             raise InputError(f"--out {out} is inside the lake's {part}, which `oag gc` cleans: name another folder")
     return out

@@ -26,7 +26,7 @@ from tests.acceptance.s3 import BUCKET, HOST, serving, spare_ports, write_s3a_co
 from tests.catalogues import lines, openalex_work
 from tests.graph.lake.lease_cases import *  # noqa: F403
 from tests.lakes import ONE_SET, cli, paper_ids, query, source_flags
-from tests.releases import unpack_release
+from tests.releases import TINY, unpack_release
 from tests.training import runs
 from tests.training.corpus import write_shards
 
@@ -163,7 +163,7 @@ def test_openalex_a_takedown_and_the_benchmarks_give_the_local_runs_tables(root,
 
 
 def test_every_stage_on_a_lake_in_the_store_after_a_killed_run(root, s3a, flags, local_lake):
-    run = ("run", f"--lake={root}", "--snapshot=may", *flags, "--set=pretrain.steps=3", *SMALL)
+    run = ("run", f"--lake={root}", "--snapshot=may", *flags, *TINY, "--set=pretrain.steps=3", *SMALL)
     with subprocess.Popen([sys.executable, "-m", "oag", *run], env=os.environ | s3a, stderr=subprocess.PIPE) as first:
         try:
             assert any(b"link" in line and line.startswith(b"[") for line in first.stderr)

@@ -4,20 +4,27 @@ import json
 import os
 import signal
 import socket
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
 import torch
+from transformers import BertModel
 
 import oag
 from oag.errors import OagError
 from oag.training.data.shards import paper_stream, passage_stream
+from oag.training.model.papers import Paper
+from oag.training.model.vocabulary import train_tokenizer
+from oag.training.pretrain import auto
 from oag.training.pretrain.checkpoints import Checkpoint
+from oag.training.pretrain.hardware import plan_job
 from oag.training.pretrain.launcher import run_first_node
-from oag.training.pretrain.run import first_checkpoint, plan_job
+from oag.training.pretrain.preset_start import first_checkpoint
 from oag.training.pretrain.settings import PretrainSettings
 from tests.lakes import cli
-from tests.training.corpus import write_shards
+from tests.training.corpus import stock_bert, write_shards
 from tests.training.runs import arguments, await_step, distance, manifest, saved_step, start_oag, trained
 
 pytestmark = pytest.mark.acceptance
@@ -36,6 +43,19 @@ def single_rank(shards, tmp_path_factory):
     return trained(shards, tmp_path_factory.mktemp("alone"))
 
 
+@pytest.fixture(scope="module")
+def adapter(shards, tmp_path_factory):
+    """The settings of the default recipe, with a small local encoder."""
+    tokenizer = train_tokenizer(map(Paper.from_row, paper_stream(shards, "train", 0).sample(999)), 400)
+    stock_bert(BertModel, tokenizer, folder := tmp_path_factory.mktemp("encoder"))
+    return {"preset": "auto", "start": folder}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
 def stop_after(step, shards, out, **settings):
     """Start a run and stop it after `step`, as a scheduler does: with SIGTERM to every process."""
     with start_oag(*arguments(shards, out, checkpoint_minutes=0, **settings)) as process:
@@ -47,10 +67,12 @@ def stop_after(step, shards, out, **settings):
 
 def weights_after(shards, work, ranks=1, **changes):
     """Return the weights of a short run on the CPU. `changes` sets job fields that the settings set only on a GPU."""
-    settings = PretrainSettings(steps=8, batch_size=15, learning_rate=1e-3, text_share=0.5, device="cpu", ranks=ranks)
+    settings = PretrainSettings(
+        "tiny", steps=8, batch_size=15, learning_rate=1e-3, text_share=0.5, device="cpu", ranks=ranks
+    )
     papers, passages = paper_stream(shards, "train", 0), passage_stream(shards, 0)
-    first_checkpoint(papers, passages, settings, {}, None).write(work)
-    run_first_node(replace(plan_job(settings, shards, work, work / "events"), **changes), "", work / "log")
+    (state := first_checkpoint(papers, passages, settings, {}, None)).write(work)
+    run_first_node(replace(plan_job(settings, state, shards, work, work / "events"), **changes), "", work / "log")
     return torch.cat([tensor.flatten() for _, tensor in sorted(Checkpoint.read(work).tensors["weights"].items())])
 
 
@@ -62,7 +84,8 @@ def test_two_ranks_give_the_parameters_of_one(shards, single_rank, tmp_path, sta
 
 @pytest.mark.parametrize("stage", range(4))
 def test_phases_may_have_different_numbers_of_micro_batches(shards, tmp_path, stage):
-    split = weights_after(shards, tmp_path / "cut", 2, zero_stage=stage, short_micro_batches=2, micro_batches=3)
+    counts = {"short text": 2, "entities": 3}
+    split = weights_after(shards, tmp_path / "cut", 2, zero_stage=stage, micro_batches=counts)
     assert (split - weights_after(shards, tmp_path / "whole")).abs().max() < ROUNDING
 
 
@@ -109,8 +132,7 @@ def test_sigterm_alone_makes_the_checkpoint(shards, tmp_path):
 
 
 def test_two_nodes_give_the_parameters_of_one(shards, single_rank, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
+    address = f"127.0.0.1:{free_port()}"
     with start_oag("pretrain", "--join", address) as second:
         try:
             trained(shards, tmp_path, nodes=2, address=address)
@@ -118,6 +140,43 @@ def test_two_nodes_give_the_parameters_of_one(shards, single_rank, tmp_path):
         finally:
             second.kill()
     assert (manifest(tmp_path)["ranks"], distance(tmp_path, single_rank) < ROUNDING) == (2, True)
+
+
+def test_torchrun_starts_two_nodes(shards, single_rank, tmp_path):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--master-addr=127.0.0.1"]
+    command = [f"--master-port={free_port()}", "-m", "oag", *arguments(shards, tmp_path)]
+    with subprocess.Popen([*launcher, "--node-rank=1", *command]) as second:
+        try:
+            subprocess.run([*launcher, "--node-rank=0", *command], check=True, timeout=300)
+            assert second.wait(30) == 0
+        finally:
+            second.terminate()
+    assert (manifest(tmp_path)["ranks"], distance(tmp_path, single_rank) < ROUNDING) == (2, True)
+
+
+@pytest.fixture(scope="module")
+def single_rank_adapter(shards, adapter, tmp_path_factory):
+    """Its two micro-batches have the same negatives as two ranks would."""
+    return trained(shards, tmp_path_factory.mktemp("adapter"), micro_batch_size=24, **adapter)
+
+
+@pytest.mark.parametrize("stage", range(4))
+def test_an_adapter_on_two_ranks_has_the_parameters_of_one(shards, adapter, single_rank_adapter, tmp_path, stage):
+    print(difference := distance(trained(shards, tmp_path, ranks=2, zero_stage=stage, **adapter), single_rank_adapter))
+    assert difference < 10 * ROUNDING
+
+
+def test_a_resumed_adapter_is_the_unbroken_one_to_the_bit(shards, adapter, single_rank_adapter, tmp_path):
+    stop_after(5, shards, tmp_path, micro_batch_size=24, **adapter)
+    assert distance(trained(shards, tmp_path, micro_batch_size=24, **adapter), single_rank_adapter) == 0
+
+
+def test_the_encoder_and_precision_of_gpus_train_on_the_cpu(shards, tmp_path):
+    settings = {"preset": "auto", "start": auto.GPU_ENCODER, "precision": "bf16", "loaders": 1, "batch_size": 16}
+    result = manifest(trained(shards, tmp_path, **settings))
+    assert result["similarity_accuracy"] >= result["encoder_similarity_accuracy"] / 2
+    car, automobile, protein = oag.load_model(tmp_path).embed([{"title": w} for w in ("car", "automobile", "protein")])
+    assert (len(car), car @ automobile > car @ protein + 0.1) == (896, True)
 
 
 @pytest.mark.parametrize(
@@ -191,6 +250,12 @@ def test_a_gpu_with_its_defaults_learns_as_the_cpu_does(shards, single_rank, tmp
     assert "eager mode" not in capfd.readouterr().err
     print(result["validation_loss"], manifest(single_rank)["validation_loss"])
     assert result["validation_loss"] == pytest.approx(manifest(single_rank)["validation_loss"], abs=0.02)
+
+
+@needs_gpu
+def test_an_adapter_on_a_gpu_learns_as_on_the_cpu(shards, adapter, single_rank_adapter, tmp_path):
+    result = manifest(trained(shards, tmp_path, device="gpu", ranks=1, micro_batch_size=24, **adapter))
+    assert result["validation_loss"] == pytest.approx(manifest(single_rank_adapter)["validation_loss"], abs=0.05)
 
 
 @needs_gpu

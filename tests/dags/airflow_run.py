@@ -11,6 +11,7 @@ from oag.etl.synthetic.dumps import write_dumps
 from oag.graph.lake.layout import Lake
 from oag.pipeline.local_airflow import AIRFLOW, airflow_environment
 from tests.lakes import ONE_SET, source_flags
+from tests.releases import TINY
 
 SCRIPT = """
 import json, os, sys
@@ -76,7 +77,7 @@ class Scheduled(NamedTuple):
 
 def run_dags(folder):
     records = write_dumps(folder / "dumps", works=800, seed=7)
-    flags = [*source_flags(folder / "dumps"), "--set=pretrain.steps=100", "--set=shards.rows=200", *ONE_SET]
+    flags = [*source_flags(folder / "dumps"), *TINY, "--set=pretrain.steps=100", "--set=shards.rows=200", *ONE_SET]
     variables = airflow_environment(Lake.at(folder / "lake"), flags, port=0) | site_hooks(folder)
     for command in ([*AIRFLOW, "db", "migrate"], [sys.executable, "-P", "-c", SCRIPT, folder / "seen.json"]):
         subprocess.run(command, env=variables, check=True, cwd=folder)

@@ -25,9 +25,10 @@ from torch.nn.utils.rnn import pad_sequence
 from oag.graph.lake.locations import locate
 from oag.training.data.shards import paper_stream, passage_stream
 from oag.training.pretrain.checkpoints import Checkpoint
+from oag.training.pretrain.hardware import plan_job
 from oag.training.pretrain.launcher import MALLOC_SETTINGS, run_first_node
 from oag.training.pretrain.loader import MicroBatches
-from oag.training.pretrain.run import first_checkpoint, plan_job
+from oag.training.pretrain.preset_start import first_checkpoint
 from oag.training.pretrain.settings import PRESETS, PretrainSettings
 
 ON_GPU = torch.cuda.is_available()
@@ -69,7 +70,7 @@ def stock(job, state):
     adam = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
     parts = MicroBatches(replace(job, loaders=0), state.schedule, state.tokenizer, 0).from_step(0)
     batches, timed = [pad_batch(batch, device) for batch in parts], []
-    count = job.micro_batches_in(state.schedule.phase(0))
+    count = job.micro_batches[state.schedule.phase(0)]
     for start in range(0, len(batches), count):
         started, step_batches = time.monotonic(), batches[start : start + count]
         for batch in step_batches:
@@ -102,12 +103,10 @@ def pad_batch(batch, device):
 
 def compare(shards, settings, phase, work, rounds):
     papers, passages = paper_stream(shards, "train", 0), passage_stream(shards, 0)
-    job, first = (
-        plan_job(settings, shards, work, work / "events"),
-        first_checkpoint(papers, passages, settings, {}, None),
-    )
+    first = first_checkpoint(papers, passages, settings, {}, None)
     steps = dict.fromkeys(first.schedule.steps, 0) | {phase: settings.steps}
     first.schedule = replace(first.schedule, steps=steps)
+    job = plan_job(settings, first, shards, work, work / "events")
     warm, our_speeds, stock_speeds = settings.steps // WARM_SHARE, [], []
     for _ in range(rounds):
         first.write(work)
@@ -146,7 +145,9 @@ def main():
         print(f"| {titles} | Utilisation | Waiting for data | GPU memory, GiB |\n" + "|---" * 11 + "|")
         for preset in args.presets:
             steps, batch_size = GPU_SIZES[args.phase] if ON_GPU else SIZES[preset]
-            settings = PretrainSettings(preset, steps, batch_size, 1e-4, ranks=1, precision=args.precision)
+            settings = PretrainSettings(
+                preset, steps=steps, batch_size=batch_size, learning_rate=1e-4, ranks=1, precision=args.precision
+            )
             compare(shards, settings, args.phase, Path(temporary, preset), args.rounds)
 
 

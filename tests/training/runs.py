@@ -10,13 +10,22 @@ from safetensors.torch import load_file
 from oag.training.pretrain.checkpoints import CHECKPOINT_FILE, Checkpoint
 from tests.lakes import cli
 
-RECIPE = {"steps": 24, "text_share": 0.3, "similarity_steps": 4, "batch_size": 15, "learning_rate": 1e-3}
+RECIPE = {
+    "preset": "tiny",
+    "steps": 24,
+    "text_share": 0.3,
+    "similarity_steps": 4,
+    "batch_size": 15,
+    "learning_rate": 1e-3,
+}
 """A run that has all four phases, and more than one epoch."""
+ADAPTER_RECIPE = {"steps": 28, "batch_size": 48}
 
 
 def arguments(shards, out, **settings):
     """Return the command line. It uses the CPU by default, since only there can several ranks share one device."""
-    flags = [f"--set=pretrain.{name}={value}" for name, value in ({"device": "cpu"} | RECIPE | settings).items()]
+    recipe = ADAPTER_RECIPE if settings.get("preset") == "auto" else RECIPE
+    flags = [f"--set=pretrain.{name}={value}" for name, value in ({"device": "cpu"} | recipe | settings).items()]
     return ["pretrain", f"--shards={shards}", f"--out={out}", *flags]
 
 

@@ -5,6 +5,7 @@ The file has whole tensors, not ZeRO's partitions, so a run can resume with any 
 
 import json
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 
 import numpy as np
 import safetensors.torch
@@ -15,10 +16,12 @@ from torch import Tensor
 from oag.errors import InputError, check_format_version
 from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import Location, replace_bytes
-from oag.training.model.model import ModelConfig, OagBert
+from oag.training.model.layers import ModelConfig
+from oag.training.model.model import OagBert
 from oag.training.pretrain.schedule import Schedule
 
-FORMAT = 1
+FORMAT = 2
+"""Release 8b17508 wrote format 1, which has no adapter and no `start`."""
 CHECKPOINT_FILE = "checkpoint.safetensors"
 Tensors = dict[str, dict[str, Tensor]]
 """Tensors by group and parameter name. The groups are `weights` and, during training, Adam's two moments."""
@@ -49,17 +52,20 @@ class Checkpoint:
     """The settings and data that the run started with. Resuming requires the same ones."""
     tensors: Tensors
     progress: Progress = field(default_factory=Progress)
+    start: str | None = None
+    """The name of the model that supplied the first weights, if any did."""
 
     def model(self) -> OagBert:
         """Build the model from the checkpoint's weights, without copying them."""
-        with torch.device("meta"):
+        # An external encoder has buffers that are not among its weights, and only its constructor computes them.
+        with torch.device("cpu" if self.config.external_config else "meta"):
             model = OagBert(self.config)
         model.load_state_dict(self.tensors["weights"], assign=True)
         return model
 
     def write(self, folder: Location) -> None:
         """Replace the folder's checkpoint atomically. All other state is stored as one tensor of JSON bytes."""
-        state = {"format": FORMAT, "tokenizer": self.tokenizer.to_str(), "origin": self.origin}
+        state = {"format": FORMAT, "tokenizer": self.tokenizer.to_str(), "origin": self.origin, "start": self.start}
         state |= {"config": asdict(self.config), "schedule": asdict(self.schedule), "progress": asdict(self.progress)}
         flat = {f"{group}/{name}": value for group, tensors in self.tensors.items() for name, value in tensors.items()}
         flat["state"] = torch.frombuffer(bytearray(json.dumps(state).encode()), dtype=torch.uint8)
@@ -82,4 +88,5 @@ class Checkpoint:
             tensors.setdefault(group, {})[name] = value
         config, tokenizer = ModelConfig(**state["config"]), Tokenizer.from_str(state["tokenizer"])
         schedule, progress = Schedule(**state["schedule"]), Progress(**state["progress"])
-        return cls(config, tokenizer, schedule, counts, state["origin"], tensors, progress)
+        start = state.get("start") or Path(state["origin"].get("start", "")).name or None
+        return cls(config, tokenizer, schedule, counts, state["origin"], tensors, progress, start)

@@ -11,6 +11,11 @@ JOB_KEY, NODES_KEY, FAILURE_KEY = "oag/job", "oag/nodes", "oag/failure"
 """The keys in torch's TCPStore, through which the nodes and ranks communicate."""
 
 
+def pairs_folder(work: Location, split: str) -> Location:
+    """Return the folder of a split's pairs of related papers, within a run's working folder."""
+    return work / "pairs" / split
+
+
 @dataclass(frozen=True)
 class Job:
     """Where a run's files are, and how the run uses the hardware. What the run learns is set by its `Schedule`."""
@@ -29,10 +34,8 @@ class Job:
     compiles: bool
     must_compile: bool
     """Whether a failure to compile ends the run. Otherwise it continues in eager mode."""
-    micro_batches: int
-    """The number of micro-batches in which a rank computes its share of a step."""
-    short_micro_batches: int
-    """The same number for the short text phase."""
+    micro_batches: dict[str, int]
+    """For each phase, the number of micro-batches in which a rank computes its share of a step."""
     loaders: int
     """The number of processes that prepare batches for each rank."""
     checkpoint_seconds: float
@@ -43,13 +46,8 @@ class Job:
         """The number of ranks on all nodes together."""
         return self.nodes * self.ranks
 
-    def micro_batches_in(self, phase: str) -> int:
-        """Return the number of micro-batches that a rank computes in each step of the phase."""
-        return self.short_micro_batches if phase == "short text" else self.micro_batches
-
     def pairs(self, split: str) -> Location:
-        """Return the folder of a split's pairs of related papers, on which similarity is trained or validated."""
-        return locate(self.work) / "pairs" / split
+        return pairs_folder(locate(self.work), split)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

@@ -14,13 +14,14 @@ from oag.errors import OagError
 from oag.graph.lake.locations import locate
 from oag.progress import format_duration
 from oag.training.pretrain import meter
+from oag.training.pretrain.auto import MAX_EPOCHS
 from oag.training.pretrain.checkpoints import Checkpoint, Tensors
 from oag.training.pretrain.curves import CurveWriter
 from oag.training.pretrain.display import Display
 from oag.training.pretrain.engine import Engine
 from oag.training.pretrain.job import Job
 from oag.training.pretrain.loader import MicroBatches
-from oag.training.pretrain.validation import Validator
+from oag.training.pretrain.validation import Validator, describe_scores
 
 SECONDS_BETWEEN_LINES = 15
 CURVE_POINTS, VALIDATIONS = 200, 10
@@ -38,6 +39,9 @@ class TrainingLoop:
         loader = MicroBatches(job, state.schedule, state.tokenizer, rank)
         self._batches = loader.from_step(state.progress.step)
         self._engine = Engine(state, job, device, display.print)
+        if state.progress.step:
+            self._engine.restore(state, loader.sample("adapter") if state.config.adapter_size else None)
+        self._validator = Validator(job, state) if rank == 0 else None
         state.tensors = {}  # The engine has the weights now.
         phases = [phase for phase, steps in state.schedule.steps.items() if steps]
         self._loss_weights = {phase: 1 / loader.losses_per_step(phase) for phase in phases}
@@ -45,7 +49,7 @@ class TrainingLoop:
         self._curves = CurveWriter(Path(job.events), state.progress.curves) if rank == 0 else None
         # The meter's totals and the training time, since the last point on the curves.
         self._totals, self._seconds = torch.zeros(meter.TOTALS_SIZE, dtype=torch.float64), 0.0
-        self._saved_step = state.progress.step
+        self._saved_step, self._last_line = state.progress.step, (state.progress.step, state.progress.seconds)
         self._saved_at = self._reported_at = time.monotonic()
 
     def run(self, stop: Event) -> None:
@@ -95,7 +99,7 @@ class TrainingLoop:
 
         `meter.batch_totals` gives the vector's layout.
         """
-        schedule, count, totals = self._state.schedule, self._job.micro_batches_in(phase), []
+        schedule, count, totals = self._state.schedule, self._job.micro_batches[phase], []
         self._engine.set_rate(schedule.rate(step))
         parts = range(self._rank * count, (self._rank + 1) * count)  # A step's micro-batches are numbered over ranks.
         for part in parts:
@@ -117,16 +121,16 @@ class TrainingLoop:
     def _validate(self, phase: str) -> None:
         """Score the current weights on the validation papers, and add the result to the curves."""
         tensors = self._gather(with_moments=False)
-        if self._rank == 0:
+        if self._validator:
             model = replace(self._state, tensors=tensors).model().to(self._device).eval()
             with torch.autocast(self._device.type, torch.bfloat16, enabled=self._job.bf16):
-                scores = Validator(self._job, self._state).scores(model)
+                scores = self._validator.scores(model)
             metrics = {kind: values["validation_loss"] for kind, values in scores.get("by_type", {}).items()}
             keys = {"all": "validation_loss", "similarity_accuracy": "similarity_accuracy"}
             metrics |= {name: scores[key] for name, key in keys.items() if key in scores}
             self._add_point(phase, {f"validation/{name}": value for name, value in metrics.items()})
             if "all" in metrics:
-                self._display.print(f"step {self._state.progress.step:,}: validation loss {metrics['all']:.2f}")
+                self._display.print(f"step {self._state.progress.step:,}: {describe_scores(scores)}")
 
     def _save(self) -> None:
         """Write a checkpoint. The final checkpoint leaves out Adam's state."""
@@ -152,7 +156,7 @@ class TrainingLoop:
         """Add the mean loss and speed since the last call to the training curves, and print them if `should_print`."""
         metrics = meter.to_metrics(self._totals, self._seconds, self._job.world_size, self._peak_speed)
         self._totals, self._seconds = torch.zeros_like(self._totals), 0.0
-        step, schedule, seconds = self._state.progress.step, self._state.schedule, self._state.progress.seconds
+        step, schedule = self._state.progress.step, self._state.schedule
         metrics["learning_rate"] = schedule.rate(step - 1)
         if self._job.on_gpu:
             metrics["speed/gpu_memory_gib"] = torch.cuda.max_memory_allocated() / 2**30
@@ -160,8 +164,16 @@ class TrainingLoop:
         if should_print:
             self._reported_at = time.monotonic()
             summary = f"loss {metrics['loss/all']:.2f}, {metrics['speed/tokens_per_second']:,.0f} tokens/s"
-            time_left = format_duration(seconds / step * (schedule.total - step))
-            self._display.print(f"step {step:,} of {schedule.total:,}, {phase}: {summary}, about {time_left} left")
+            self._display.print(f"step {step:,} of {schedule.total:,}, {phase}: {summary}{self._time_left(phase)}")
+
+    def _time_left(self, phase: str) -> str:
+        """Estimate the time left from the steps since the last progress line."""
+        progress, total = self._state.progress, self._state.schedule.total
+        (step, seconds), self._last_line = self._last_line, (progress.step, progress.seconds)
+        if phase == "adapter" and not self._job.on_gpu and progress.step < total / MAX_EPOCHS:
+            return " (slow until the encoder has read each text once)"
+        per_step = (progress.seconds - seconds) / (progress.step - step)
+        return f", about {format_duration(per_step * (total - progress.step))} left"
 
     def _add_point(self, phase: str, metrics: dict[str, float]) -> None:
         """On rank 0, add the metrics of this step to the checkpoint's curves and to TensorBoard."""

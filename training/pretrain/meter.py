@@ -8,8 +8,10 @@ import time
 import torch
 from torch import Tensor
 
-from oag.training.data.batches import LOSS_KINDS, Batch, MaskedBatch
-from oag.training.model.model import ModelConfig, to_device
+from oag.training.data.adapter_batches import AdapterBatch
+from oag.training.data.batches import LOSS_KINDS, MaskedBatch
+from oag.training.model.layers import ModelConfig, to_device
+from oag.training.pretrain.loader import Batch
 
 LOSSES, COUNTS = slice(0, len(LOSS_KINDS)), slice(len(LOSS_KINDS), 2 * len(LOSS_KINDS))
 """The slices of the totals that have the sum and the number of the losses of each kind."""
@@ -31,6 +33,8 @@ def batch_totals(batch: Batch, losses: Tensor, config: ModelConfig, waited: floa
 
 def count_flops(batch: Batch, config: ModelConfig) -> float:
     """Count the floating-point operations in a batch's matrix products, forwards and backwards."""
+    if isinstance(batch, AdapterBatch):
+        return 0.0  # The work depends on which texts are cached, so no utilisation is reported.
     width, layers, tokens = config.hidden_size, config.num_hidden_layers, len(batch.inputs.tokens)
     masked = len(batch.masked) if isinstance(batch, MaskedBatch) else 0
     qkv = layers * tokens * 3 * width
@@ -59,10 +63,11 @@ def to_metrics(totals: Tensor, seconds: float, ranks: int, peak: float) -> dict[
     `peak` is the operations per second that one process can reach.
     """
     losses, counts = totals[LOSSES].tolist(), totals[COUNTS].tolist()
+    utilisation = float(totals[OPERATIONS]) / (seconds * ranks * peak)
     return {
         "loss/all": sum(losses) / max(1, sum(counts)),
         **{f"loss/{kind}": loss / count for kind, loss, count in zip(LOSS_KINDS, losses, counts, strict=True) if count},
         "speed/tokens_per_second": float(totals[TOKENS]) / seconds,
-        "speed/utilisation": float(totals[OPERATIONS]) / (seconds * ranks * peak),
+        **({"speed/utilisation": utilisation} if utilisation else {}),
         "speed/waiting_for_data": float(totals[WAITED]) / (seconds * ranks),
     }

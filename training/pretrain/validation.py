@@ -1,18 +1,23 @@
-"""Score a model on the validation papers, and score the unigram baselines on the same masked tokens."""
+"""Measure a model's losses on the validation papers, and those of the unigram baselines on the same masked tokens."""
+
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import torch
-from tokenizers import Tokenizer
+from torch import Tensor
+from torch.nn import functional as F
 
 from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import locate
 from oag.progress import track
-from oag.training.data.batches import split_range
+from oag.training.data.batches import MaskedBatch, split_range
 from oag.training.data.shards import RowStream, paper_stream
 from oag.training.data.spans import PaperTokenizer
+from oag.training.data.text_vectors import TextVectors
 from oag.training.data.unigram import Unigram
 from oag.training.model.model import OagBert
 from oag.training.model.papers import EntityType
+from oag.training.pretrain.adapter_objective import COLUMNS, AdapterObjective
 from oag.training.pretrain.checkpoints import Checkpoint
 from oag.training.pretrain.job import Job
 from oag.training.pretrain.objectives import PAIR_GROUP_SIZE, PAIR_KEYS, MaskedObjective, PairObjective
@@ -21,66 +26,83 @@ BATCH_SIZE = 32
 
 
 class Validator:
-    """Scores models on a run's validation papers, always with the same masks."""
+    """Scores a run's model on the validation papers, always with the same masks."""
 
     def __init__(self, job: Job, state: Checkpoint) -> None:
-        self._state, self._count = state, job.validation_papers
+        self._count, self._unigram = job.validation_papers, Unigram(state.counts)
+        self._tokenizer = PaperTokenizer(state.tokenizer, state.schedule.length)
         self._papers = paper_stream(locate(job.shards), "valid", 0)
-        self._pairs = RowStream(job.pairs("valid"), PAIR_KEYS, 0)
+        self._pairs = RowStream(job.pairs("valid"), COLUMNS if state.config.adapter_size else PAIR_KEYS, 0)
+        self._text_vectors: TextVectors | None = None
 
+    @torch.inference_mode()
     def scores(self, model: OagBert) -> Json:
         """Return the manifest's validation metrics, or nothing if there are no validation papers."""
         if not self._papers.size:
             return {}
-        papers = self._masked_objective(model, self._state.tokenizer)
-        losses = validate(model, Unigram(self._state.counts), papers, self._count)
-        scores = {"valid_papers": self._papers.size, **losses}
+        scores = self._adapter_scores(model) if model.adapter else self._masked_scores(model)
+        return {"valid_papers": self._papers.size, **scores}
+
+    def _masked_scores(self, model: OagBert) -> Json:
+        """Return the losses of masked papers and, if there are pairs, the share of papers that find their partner."""
+        papers = MaskedObjective(self._papers, self._tokenizer, 0, hide_all=True)
+        batches = map(papers.batch, _positions(self._count))
+        scores = self._losses((batch, batch.to(model.device).losses(model)) for batch in batches)
         if self._pairs.size >= PAIR_GROUP_SIZE:
-            pairs = PairObjective(self._pairs, papers.tokenizer, PAIR_GROUP_SIZE)
-            scores["similarity_accuracy"] = validate_similarity(model, pairs, self._count)
+            pairs, hits = PairObjective(self._pairs, self._tokenizer, PAIR_GROUP_SIZE), 0
+            count = min(self._count, self._pairs.size) // PAIR_GROUP_SIZE * PAIR_GROUP_SIZE
+            for start in range(0, count, PAIR_GROUP_SIZE):
+                batch = pairs.batch(range(start, start + PAIR_GROUP_SIZE)).to(model.device)
+                hits += int((batch.scores(model).argmax(1) == batch.partners).sum())
+            scores["similarity_accuracy"] = round(hits / count, 4)
         return scores
 
-    def nats_per_character(self, model: OagBert, tokenizer: Tokenizer) -> float:
-        """Return the loss per masked character of another run's model, which may have another vocabulary."""
-        papers = self._masked_objective(model, tokenizer)
-        uniform = Unigram(np.zeros((len(EntityType), papers.tokenizer.vocab_size)))
-        return float(validate(model, uniform, papers, self._count)["nats_per_character"])
+    def _adapter_scores(self, model: OagBert) -> Json:
+        """Return the losses of whole names predicted from titles, and the share of titles that find their partner.
 
-    def _masked_objective(self, model: OagBert, tokenizer: Tokenizer) -> MaskedObjective:
-        """Return the source of masked validation batches, in the model's own vocabulary and input length."""
-        length = min(self._state.schedule.length, model.config.max_position_embeddings)
-        return MaskedObjective(self._papers, PaperTokenizer(tokenizer, length), 0, hide_all=True)
+        That share is also given for the encoder alone.
+        """
+        assert model.adapter
+        if not (count := min(self._count, self._pairs.size)):
+            return {}
+        self._text_vectors = self._text_vectors or TextVectors(model, 8 * count)  # The encoder never changes.
+        pairs, losses, hits = AdapterObjective(self._pairs, self._tokenizer, 0, 0.0, validates=True), [], np.zeros(2)
+        for batch in map(pairs.batch, _positions(count)):
+            on_device, text_vectors = batch.to(model.device), F.normalize(self._text_vectors(batch.texts))
+            vectors = model.adapter.embed(on_device.inputs, text_vectors)
+            losses.append((batch.masked, on_device.token_losses(model, vectors)))
+            for index, rows in enumerate((vectors, text_vectors)):
+                cosines = rows[: batch.size] @ rows[batch.size : 2 * batch.size].T
+                hits[index] += int((cosines.argmax(1).cpu() == torch.arange(batch.size)).sum())
+        accuracies = zip(("similarity_accuracy", "encoder_similarity_accuracy"), hits / count, strict=True)
+        return self._losses(losses) | {name: round(float(value), 4) for name, value in accuracies}
+
+    def _losses(self, batches: Iterable[tuple[MaskedBatch, Tensor]]) -> Json:
+        """Return the mean losses in nats, overall and for each entity type, of batches with their tokens' losses."""
+        # For each type: the number of masked tokens, and the summed losses of the model and the two baselines.
+        totals, unigram = np.zeros((len(EntityType), 4)), self._unigram
+        for batch, losses in batches:
+            labels, types = batch.labels.numpy(), batch.kinds.numpy()
+            baselines = (-unigram.overall[labels], -unigram.by_type[types, labels])
+            columns = [np.ones(len(labels)), losses.cpu().numpy(), *baselines]
+            np.add.at(totals, types, np.column_stack(columns))
+        by_type = {kind.name.lower(): _mean_losses(totals[kind]) for kind in EntityType if totals[kind, 0]}
+        return {**_mean_losses(totals.sum(axis=0)), "by_type": by_type} if by_type else {}
 
 
-@torch.inference_mode()
-def validate(model: OagBert, unigram: Unigram, papers: MaskedObjective, count: int) -> Json:
-    """Return the mean losses in nats over the first `count` papers, overall and for each entity type.
+def describe_scores(scores: Json) -> str:
+    """Describe the result of `Validator.scores` beside the strongest of its baselines."""
+    text = f"validation loss {scores['validation_loss']:.2f}, against {scores['typed_unigram_loss']:.2f} for unigrams"
+    if "encoder_similarity_accuracy" not in scores:
+        return text
+    ours, encoder = scores["similarity_accuracy"], scores["encoder_similarity_accuracy"]
+    return f"{text}; related paper found for {ours:.1%} of titles, against {encoder:.1%} by the starting encoder"
 
-    To compare models with different vocabularies, use `nats_per_character`.
-    """
-    # For each type: the number of masked tokens, and the summed losses of the model and of the two unigram baselines.
-    totals, characters = np.zeros((len(EntityType), 4)), 0
+
+def _positions(count: int) -> Iterator[range]:
+    """Divide the first `count` positions into batches, and show the progress."""
     batches = -(-count // BATCH_SIZE)
-    for positions in track(split_range(range(count), batches), "validation batches", batches):
-        batch = papers.batch(positions)
-        labels, types = batch.labels.numpy(), batch.kinds.numpy()
-        losses = batch.to(model.head.bias.device).losses(model).cpu().numpy()
-        columns = [np.ones(len(labels)), losses, -unigram.overall[labels], -unigram.by_type[types, labels]]
-        np.add.at(totals, types, np.column_stack(columns))
-        characters += int(papers.tokenizer.token_lengths[labels].sum())
-    by_type = {kind.name.lower(): _mean_losses(totals[kind]) for kind in EntityType if totals[kind, 0]}
-    per_character = round(float(totals[:, 1].sum()) / max(1, characters), 5)
-    return {**_mean_losses(totals.sum(axis=0)), "nats_per_character": per_character, "by_type": by_type}
-
-
-@torch.inference_mode()
-def validate_similarity(model: OagBert, pairs: PairObjective, count: int) -> float:
-    """Return the share of papers that are nearer to their own related paper than to the others in their batch."""
-    hits, count = 0, min(count, pairs.stream.size) // pairs.group_size * pairs.group_size
-    for start in range(0, count, pairs.group_size):
-        batch = pairs.batch(range(start, start + pairs.group_size)).to(model.head.bias.device)
-        hits += int((batch.scores(model).argmax(1) == batch.partners).sum())
-    return round(hits / count, 4)
+    return track(split_range(range(count), batches), "validation batches", batches)
 
 
 def _mean_losses(totals: np.ndarray) -> Json:

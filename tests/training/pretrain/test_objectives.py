@@ -9,11 +9,12 @@ import torch
 from oag.graph.shards.pairs import write_pairs
 from oag.training.data.shards import RowStream, paper_stream
 from oag.training.data.spans import PaperTokenizer
-from oag.training.model.model import ModelConfig
+from oag.training.model.layers import ModelConfig
 from oag.training.model.papers import EntityType, Paper
+from oag.training.pretrain.checkpoints import Checkpoint
+from oag.training.pretrain.hardware import plan_job
 from oag.training.pretrain.loader import MicroBatches
 from oag.training.pretrain.objectives import PAIR_KEYS, PairObjective, document_spans
-from oag.training.pretrain.run import plan_job
 from oag.training.pretrain.schedule import plan_schedule
 from oag.training.pretrain.settings import PretrainSettings
 from tests.training.corpus import random_model
@@ -70,7 +71,7 @@ def test_any_schedule_has_its_steps_and_a_rate_for_each():
     random = Random(0)
     for _ in range(200):
         steps, similarity_steps, share = random.randint(1, 40), random.randint(0, 3), random.choice([None, 0, 0.5, 1])
-        settings = PretrainSettings(steps=steps, text_share=share, similarity_steps=similarity_steps)
+        settings = PretrainSettings("tiny", steps=steps, text_share=share, similarity_steps=similarity_steps)
         schedule = plan_schedule(settings, BASE, 100, random.choice([0, 5]), continues=random.random() < 0.5)
         assert schedule.total == steps + similarity_steps
         assert all(0 < schedule.rate(step) <= schedule.learning_rate for step in range(schedule.total))
@@ -78,36 +79,54 @@ def test_any_schedule_has_its_steps_and_a_rate_for_each():
         assert all(a <= b for a, b in pairwise(order))
 
 
+def test_a_small_corpus_shrinks_the_batch_and_keeps_the_steps():
+    schedule = plan_schedule(PretrainSettings("base"), BASE, 102_023, 0, continues=False)
+    assert (schedule.total, schedule.batch_size, schedule.learning_rate) == (20_000, 61, 1e-4)
+    assert plan_schedule(PretrainSettings("base"), BASE, 1_000, 0, continues=False).batch_size == 32
+
+
+def test_the_long_text_phase_can_be_left_out():
+    steps = plan_schedule(PretrainSettings("base", long_share=0), BASE, 120_000_000, 0, continues=False).steps
+    assert (steps["short text"], steps["long text"]) == (16_000, 0)
+
+
+def planned(settings, shards, tokenizer, work):
+    """Return the job and the schedule of a run on the shards."""
+    schedule = plan_schedule(settings, BASE, 240, 0, continues=False)
+    return plan_job(settings, Checkpoint(BASE, tokenizer, schedule, None, {}, {}), shards, work, work), schedule
+
+
+def test_micro_batches_have_the_presets_number_of_tokens_in_every_phase(shards, tokenizer, tmp_path):
+    settings = PretrainSettings("tiny", steps=2, batch_size=1200, text_share=0.5, device="cpu")
+    job, schedule = planned(settings, shards, tokenizer, tmp_path)
+    assert job.micro_batches["short text"] < job.micro_batches["entities"]
+    assert all(6500 < batch.tokens < 9000 for batch in MicroBatches(job, schedule, tokenizer, 0).from_step(0))
+
+
 @pytest.mark.parametrize(("ranks", "micro_size"), [(2, 64), (3, 2), (15, 1)])
 def test_ranks_share_each_step_whatever_the_files(shards, tokenizer, tmp_path, ranks, micro_size):
     def labels_by_step(settings):
         """Return the masked tokens of each of the last three steps, over all ranks."""
-        job = plan_job(settings, shards, tmp_path, tmp_path)
-        schedule = plan_schedule(settings, BASE, 240, 0, continues=False)
+        job, schedule = planned(settings, shards, tokenizer, tmp_path)
+        count = job.micro_batches["entities"]
         by_rank = [list(MicroBatches(job, schedule, tokenizer, rank).from_step(15)) for rank in range(job.world_size)]
-        assert {len(batches) for batches in by_rank} == {3 * job.micro_batches}
+        assert {len(batches) for batches in by_rank} == {3 * count}
         return [
-            sorted(
-                label
-                for batches in by_rank
-                for batch in batches[i : i + job.micro_batches]
-                for label in batch.labels.tolist()
-            )
-            for i in range(0, 3 * job.micro_batches, job.micro_batches)
+            sorted(label for batches in by_rank for batch in batches[i : i + count] for label in batch.labels.tolist())
+            for i in range(0, 3 * count, count)
         ]
 
-    alone = PretrainSettings(steps=18, batch_size=15, device="cpu", ranks=1)  # Step 16 starts the second epoch.
+    alone = PretrainSettings("tiny", steps=18, batch_size=15, device="cpu", ranks=1)  # Step 16 starts the second epoch.
     shared = replace(alone, nodes=ranks, address="localhost:1", micro_batch_size=micro_size)
     assert labels_by_step(shared) == labels_by_step(alone)
 
 
 def test_a_phase_with_fewer_micro_batches_reads_the_same_papers(shards, tokenizer, tmp_path):
-    settings = PretrainSettings(steps=6, batch_size=12, text_share=0.5, device="cpu", micro_batch_size=3)
-    job = plan_job(settings, shards, tmp_path, tmp_path)
-    schedule = plan_schedule(settings, BASE, 240, 0, continues=False)
+    settings = PretrainSettings("tiny", steps=6, batch_size=12, text_share=0.5, device="cpu", micro_batch_size=3)
+    job, schedule = planned(settings, shards, tokenizer, tmp_path)
     even, fewer = (
         list(MicroBatches(variant, schedule, tokenizer, 0).from_step(1))
-        for variant in (job, replace(job, short_micro_batches=1))
+        for variant in (job, replace(job, micro_batches=job.micro_batches | {"short text": 1}))
     )
     assert [len(batch.inputs.lengths) for batch in fewer] == [12] * 2 + [3] * 12
     assert torch.equal(*(torch.cat([batch.labels for batch in variant]).sort().values for variant in (even, fewer)))
@@ -116,7 +135,8 @@ def test_a_phase_with_fewer_micro_batches_reads_the_same_papers(shards, tokenize
 @pytest.fixture(scope="module")
 def pairs(shards, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pairs")
-    write_pairs(shards, folder, {"train": 100, "valid": 40}, 0, folder / "scratch")
+    for split, count in (("train", 100), ("valid", 40)):
+        write_pairs(shards, split, folder / split, count, 0, folder / "scratch")
     return folder
 
 
@@ -134,8 +154,19 @@ def test_pairs_cite_or_share_a_hidden_author_and_stay_in_their_split(shards, pai
             ]
             assert hidden[0] == hidden[1]
             assert len(hidden[0]) == 1 or partner["paper_id"] in whole["references"]
+            assert row["shared_author"] == (hidden[0][0]["name"] if hidden[0] else None)
             cited += not hidden[0]
         assert (cited, len(pq.read_table(pairs / split))) == counts
+
+
+def test_later_months_pair_every_new_paper_and_as_many_others(shards, tmp_path, monkeypatch):
+    monkeypatch.setattr("oag.graph.shards.pairs.MIN_KNOWN_PAPERS", 1)
+    papers = pq.read_table(shards / "split=train").sort_by("paper_id")
+    (tmp_path / "known").mkdir()
+    pq.write_table(papers.slice(20), tmp_path / "known/part.parquet")
+    write_pairs(shards, "train", tmp_path / "pairs", 10_000, 0, tmp_path / "scratch", tmp_path / "known")
+    titles = {row["title"] for row in pq.read_table(tmp_path / "pairs")["paper"].to_pylist()}
+    assert (len(titles), len(titles & set(papers["title"].to_pylist()[:20]))) == (40, 20)
 
 
 def test_a_pair_has_the_same_negatives_however_a_step_is_divided(pairs, paper_tokenizer):
