@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from oag.errors import InputError, explain_missing_extras
 from oag.graph.lake.layout import Lake
 from oag.graph.lake.locations import locate
-from oag.graph.lake.models import model_folder
 from oag.graph.lake.transfers import download_folder
 
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ def connect(lake: PathLike, snapshot: str | None = None) -> "duckdb.DuckDBPyConn
 
 
 def load_model(lake_or_folder: PathLike) -> "PretrainedOagBert":
-    """Load the lake's current model, or the model in a folder. Its `embed(papers)` returns a vector for each paper."""
+    """Load a lake's current model, a model's folder, or a Hugging Face encoder. Its `embed(papers)` gives vectors."""
     with explain_missing_extras():
         from oag.training.inference.encoder import PretrainedOagBert
 
@@ -91,13 +90,9 @@ def read_papers(
 
 
 def load_predictor(lake_or_folder: PathLike) -> "Predictor":
-    """Load a model and its tokenizer from a lake or a folder, without the public wrapper that `load_model` adds."""
-    folder = model_folder(root := Lake.at(lake_or_folder).root)
-    if folder == root and not (folder / "config.json").is_file():
-        raise InputError(f"{root} holds no model: train one with `oag pretrain`")
-    from oag.training.inference.predictor import Predictor, is_text_only
-    from oag.training.model.storage import load
+    """Load a model and its tokenizer, without the public wrapper that `load_model` adds."""
+    if not os.fspath(lake_or_folder).strip():
+        raise InputError("the model's path is empty")
+    from oag.training.inference import loading
 
-    with download_folder(folder) as local:
-        model, tokenizer = load(local)
-        return Predictor(model, tokenizer, is_text_only(model, local))
+    return loading.load_predictor(os.fspath(lake_or_folder))

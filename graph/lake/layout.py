@@ -189,6 +189,10 @@ class Lake:
         """Return the folder of the benchmark sets of snapshot `name`."""
         return self.root / "benchmarks" / _valid_name(name)
 
+    def vectors(self, name: str) -> Location:
+        """Return the folder of the vectors that searches have computed for the papers of snapshot `name`."""
+        return self.root / "vectors" / _valid_name(name)
+
     def model(self, name: str) -> Location:
         """Return the folder of the model of that name."""
         return self.root / "models" / _valid_name(name)

@@ -20,6 +20,14 @@ def model_folder(lake_or_folder: Location) -> Location:
     return lake_or_folder if name is None else lake.model(name)
 
 
+def explain_missing_model(lake: Lake) -> str:
+    """Return the message for a lake or folder that has no current model."""
+    if not (models := finished_models(lake)):
+        return f"{lake.root} holds no model: train one with `oag pretrain`"
+    folder = lake.model(models[-1]["model"])
+    return f"{lake.root} has no current model, as none was promoted: to use the latest anyway, name its folder {folder}"
+
+
 def finished_models(lake: Lake) -> list[Json]:
     """Return the manifests of the models that were trained on shards, oldest first. Imported models are left out."""
     files = sorted(sorted_glob(lake.root / "models", f"*/{MANIFEST}"), key=lambda file: file.stat().st_mtime_ns)

@@ -94,7 +94,8 @@ def _remove_derived(lake: Lake, snapshot: Snapshot) -> None:
 
     Shards and benchmark sets can be made again from the purged tables. The evidence and the report cannot.
     """
-    for folder in (lake.shards(snapshot.name), lake.benchmarks(snapshot.name), snapshot.evidence):
+    name = snapshot.name
+    for folder in (lake.shards(name), lake.benchmarks(name), lake.vectors(name), snapshot.evidence):
         Garbage(folder, "purged").remove()
     snapshot.report.unlink(missing_ok=True)
     for entry in sorted_glob(lake.work(snapshot.name), "*"):

@@ -70,10 +70,10 @@ def in_snapshots(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remain
 
 
 def in_derived_folders(lake: Lake, snapshots: Sequence[Remains]) -> Iterator[Remains]:
-    """Yield the shards, benchmark sets and work folders of the `snapshots`, which may share their taken-down data."""
+    """Yield the folders that were derived from the `snapshots`, which may share their taken-down data."""
     for remains in snapshots:
         name = remains.folder.name
-        for folder in (lake.shards(name), lake.benchmarks(name), lake.work(name)):
+        for folder in (lake.shards(name), lake.benchmarks(name), lake.vectors(name), lake.work(name)):
             if folder.is_dir():
                 yield Remains(folder, remains.takedowns)
 

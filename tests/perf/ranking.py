@@ -78,7 +78,7 @@ def in_both_precisions(predictor, work):
 
 def train_briefly(shards, folder):
     settings = PretrainSettings("base", steps=400, batch_size=128, learning_rate=3e-4, text_share=0, device="gpu")
-    pretrain(shards, folder / "model", settings, folder / "work")
+    pretrain(shards, folder / "model", settings, folder / "work", sample_pairs=None)
     return folder / "model"
 
 

@@ -95,7 +95,7 @@ def fit_tuned_head(
     """Fine-tune a copy of the model together with a new linear layer, and return both."""
     torch.manual_seed(tuning.seed)
     predictor, counts = copy_predictor(predictor), torch.from_numpy(np.bincount(train.labels)).to(predictor.device)
-    head = nn.Linear(predictor.width, len(counts)).to(predictor.device)
+    head = nn.Linear(predictor.vector_size, len(counts)).to(predictor.device)
     inputs, valid_inputs = list(map(predictor.spans, train.papers)), list(map(predictor.spans, valid.papers))
 
     def loss_of(batch: list[int]) -> Tensor:
@@ -223,7 +223,7 @@ def load_classifier(folder: Path) -> PaperClassifier:
         description = json.loads((folder / CLASSIFIER_FILE).read_text(encoding="utf-8"))
         check_format_version(folder, description["format"], FORMAT)
         predictor = Predictor(*storage.load(folder), description["flat"])
-        head = nn.Linear(predictor.width, len(description["labels"]))
+        head = nn.Linear(predictor.vector_size, len(description["labels"]))
         head.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
         raise InputError(f"{folder} is not a complete classifier: {one_line(error)[:300]}") from None

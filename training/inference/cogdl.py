@@ -15,12 +15,15 @@ from torch import Tensor, nn
 from oag.errors import InputError
 from oag.training.data.batches import pack, token_count
 from oag.training.data.spans import Span
+from oag.training.inference.entities import MAX_BEAM_WIDTH
 from oag.training.inference.generation import generate_names
+from oag.training.inference.options import check_range
 from oag.training.inference.predictor import Blank, Predictor
 from oag.training.inference.ranking import decode
+from oag.training.inference.titles import TitleSearch, generate_titles
 from oag.training.model.model import OagBert
 from oag.training.model.papers import EntityType
-from oag.training.model.vocabulary import SPECIAL_TOKENS
+from oag.training.model.vocabulary import UNKNOWN, special_tokens
 
 SPAN_TYPES = ("TEXT", "AUTHOR", "VENUE", "AFF", "FOS")
 """CogDL's names for the entity types, in the order of `EntityType`."""
@@ -52,12 +55,11 @@ class Bert(nn.Module):
         position_ids: Tensor | None = None,
         position_ids_second: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """Return the tokens' vectors and the pooled output, which is their mean if the model has no pooler."""
+        """Return the tokens' vectors and the pooled output, which is the paper's vector if there is no pooler."""
         if output_all_encoded_layers or (attention_mask is not None and attention_mask.shape != input_ids.shape):
             raise InputError("oag returns only the last layer, and needs one attention mask value for each token")
         positions = (position_ids, position_ids_second)  # The entity positions and the token positions.
-        states, mask = self.model.encode_padded(input_ids, attention_mask, token_type_ids, *positions)
-        return states, self.model.pool(states, mask)
+        return self.model.encode_padded(input_ids, attention_mask, token_type_ids, *positions)
 
 
 class CogdlModel(nn.Module):
@@ -67,7 +69,7 @@ class CogdlModel(nn.Module):
         from transformers import PreTrainedTokenizerFast
 
         super().__init__()
-        special: Any = SPECIAL_TOKENS
+        special: Any = special_tokens(tokenizer)
         self.tokenizer = PreTrainedTokenizerFast(tokenizer_object=Tokenizer.from_str(tokenizer.to_str()), **special)
         self._predictor, self.bert = Predictor(model, tokenizer), Bert(model)
         self.cpu().eval()  # Scripts make their tensors on the CPU, and move the model themselves.
@@ -79,7 +81,7 @@ class CogdlModel(nn.Module):
             return states, pooled
         model = self.bert.model
         if masked_lm_labels is None:
-            return model.head(states, model.embeddings.tokens.weight)
+            return model.logits(states)
         return model.token_losses(states[masked_lm_labels >= 0], masked_lm_labels[masked_lm_labels >= 0]).mean()
 
     def _spans(self, parts: Sequence[Any], budget: int, prompt: str) -> list[tuple[str, str, Span]]:
@@ -175,7 +177,7 @@ class CogdlModel(nn.Module):
         tokens = tuple(self.tokenizer.encode(decode_span, add_special_tokens=False))
         blank = self._blank(parts, decode_span_type, len(tokens), max_seq_length, mask_propmt_text)
         ((decoding,),) = decode(self._predictor, [blank], [tokens], left_to_right=force_forward)
-        return math.exp(decoding.score), decoding.steps
+        return math.exp(sum(decoding.steps)), decoding.steps
 
     def decode_beamsearch(
         self, title: str = "", abstract: str = "", venue: str = "", authors: Names = (), concepts: Names = (),
@@ -189,7 +191,29 @@ class CogdlModel(nn.Module):
         (beams,) = generate_names(self._predictor, [(blank, decode_span_length)], beam_width, force_forward, None)
         return [(self._detokenize(tokens), math.exp(score)) for tokens, score in beams.items()]
 
+    def generate_title(
+        self, abstract: str = "", authors: Names = (), venue: str = "", affiliations: Names = (), concepts: Names = (),
+        num_beams: int = 1, no_repeat_ngram_size: int = 3, num_return_sequences: int = 1, min_length: int = 10,
+        max_length: int = 30, device: object = None, early_stopping: bool = False, debug: bool = False,
+    ) -> list[tuple[str, float]]:  # fmt: skip
+        """Generate titles with their log-probabilities, the likeliest first. This needs `oagbert-v2-lm`."""
+        if not self.bert.model.config.has_pooler:
+            raise InputError("generate_title needs an imported checkpoint that was trained for it: oagbert-v2-lm")
+        check_range("num_beams", num_beams, 1, MAX_BEAM_WIDTH)
+        check_range("num_return_sequences", num_return_sequences, 1)
+        opening = [self.tokenizer.cls_token_id, self.tokenizer.mask_token_id, self.tokenizer.sep_token_id]
+        budget = self._budget(self.bert.model.config.max_position_embeddings, len(opening))
+        spans = [span for _, _, span in self._spans(("", abstract, venue, authors, concepts, affiliations), budget, "")]
+        text = spans.pop(0).tokens if spans and spans[0].type == EntityType.TEXT else []
+        search = TitleSearch(
+            num_beams, no_repeat_ngram_size, num_return_sequences, min_length, max_length, early_stopping
+        )
+        titles = generate_titles(self.bert.model, [Span(EntityType.TEXT, opening + text), *spans], search)
+        return [(self._detokenize(tokens), score) for tokens, score in titles]
+
     def _detokenize(self, tokens: Sequence[int]) -> str:
         """Convert token ids back to text, joining the pieces of each word."""
-        pieces = (self._predictor.tokenizer.id_to_token(token) or SPECIAL_TOKENS["unk_token"] for token in tokens)
+        pieces = (self._predictor.tokenizer.id_to_token(token) or UNKNOWN for token in tokens)
+        if type(self._predictor.tokenizer.model).__name__ != "WordPiece":
+            return str(self._predictor.tokenizer.decode(list(tokens), skip_special_tokens=False))
         return " ".join(pieces).replace(" ##", "")

@@ -11,7 +11,14 @@ from oag.graph.lake.layout import Json, Lake
 from oag.graph.lake.locations import local_path, parse_out_folder
 from oag.graph.lake.transfers import staging_folder
 from oag.training.inference import classifier, disambiguation, neighbours, reviewers, snapshot_jobs
-from oag.training.inference.entities import LENGTHS, DecodingOptions, Entity, EntityGenerator, rank_candidates
+from oag.training.inference.entities import (
+    LENGTHS,
+    DecodingOptions,
+    Entity,
+    EntityGenerator,
+    check_can_tag,
+    rank_candidates,
+)
 from oag.training.inference.fine_tuning import TuningConfig
 from oag.training.inference.options import Row, check_range, parse_kind, parse_names, parse_papers, parse_parts
 from oag.training.inference.predictor import Predictor, Vectors
@@ -33,7 +40,7 @@ class PretrainedOagBert:
         self._predictor = predictor
 
     def embed(self, papers: Iterable[Row], *, without: Keys = ()) -> Vectors:
-        """Return one row for each paper: the mean of its tokens' vectors."""
+        """Return one row for each paper: its vector."""
         return self._predictor.embed(parse_papers(papers, without))
 
     def embed_names(self, names: Iterable[str], kind: str) -> Vectors:
@@ -66,15 +73,19 @@ class PretrainedOagBert:
         kind: str = "field",
         *,
         top: int | None = None,
+        by: str = "auto",
         prompt: str | bool = False,
         length_norm: float = 0.0,
         left_to_right: bool = False,
         without: Keys = (),
     ) -> list[list[Entity]]:
-        """Return, for each paper, the candidates as (name, score), the likeliest first."""
+        """Return, for each paper, the candidates as (name, score), the likeliest first.
+
+        `by` is `vectors`, `tokens`, or `auto` for the method that suits the model.
+        """
         options = DecodingOptions(parse_kind(kind), prompt, length_norm, left_to_right)
         names = parse_names("candidates", candidates)
-        return list(rank_candidates(self._predictor, parse_papers(papers, without), names, options, top))
+        return list(rank_candidates(self._predictor, parse_papers(papers, without), names, options, top, by))
 
     def generate(
         self,
@@ -117,6 +128,7 @@ class PretrainedOagBert:
         Repeat an interrupted call to resume.
         """
         published, folder, lengths = Lake.at(lake).published(snapshot), _require_local(out), sorted(lengths)
+        check_can_tag(self._predictor)
         options = DecodingOptions(EntityType.FIELD, prompt, length_norm, left_to_right)
         names = list(entity_ids(published, EntityType.FIELD)) if graph_vocabulary else None
         generator = EntityGenerator(self._predictor, options, lengths, beam_width, top, names)
@@ -126,24 +138,37 @@ class PretrainedOagBert:
         return folder / "predicted_fields"
 
     def similar(
-        self, papers: Iterable[Row], lake: PathLike, embeddings: PathLike, *, top: int = 10, snapshot: str | None = None
+        self,
+        papers: Iterable[Row],
+        lake: PathLike,
+        embeddings: PathLike | None = None,
+        *,
+        top: int = 10,
+        snapshot: str | None = None,
     ) -> list[list[Json]]:
-        """Return the snapshot's nearest papers to each paper. `embeddings` is the `out` of `embed_snapshot`."""
+        """Return the snapshot's nearest papers to each paper.
+
+        `embeddings` is the `out` of `embed_snapshot`. Without it, the vectors are computed once and kept in the lake.
+        """
         return list(neighbours.find_similar(self._index(lake, snapshot, embeddings), _require_papers(papers), top))
 
     def reviewers(
         self,
         papers: Iterable[Row],
         lake: PathLike,
-        embeddings: PathLike,
+        embeddings: PathLike | None = None,
         *,
         top: int = 10,
         conflict_years: int = 5,
+        max_load: int | None = None,
         snapshot: str | None = None,
     ) -> list[list[Json]]:
-        """Suggest reviewers for each paper: authors of similar papers, except its authors and their co-authors."""
+        """Suggest reviewers for each paper: authors of similar papers, except its authors and their co-authors.
+
+        With `max_load`, no reviewer is given more than that many of the papers.
+        """
         index = self._index(lake, snapshot, embeddings)
-        return list(reviewers.find_reviewers(index, _require_papers(papers), top, conflict_years))
+        return list(reviewers.find_reviewers(index, _require_papers(papers), top, conflict_years, max_load))
 
     def disambiguate(
         self, papers: Iterable[Row], threshold: float, *, without: Keys = disambiguation.HIDDEN_PARTS
@@ -178,10 +203,10 @@ class PretrainedOagBert:
             classifier.save_classifier(tuned, folder)
         return tuned
 
-    def _index(self, lake: PathLike, snapshot: str | None, embeddings: PathLike) -> neighbours.VectorIndex:
-        """Open the stored vectors of a published snapshot's papers, for a nearest-neighbour search."""
-        published, folder = Lake.at(lake).published(snapshot), _require_local(embeddings, "--embeddings")
-        return neighbours.VectorIndex(self._predictor, published, folder)
+    def _index(self, lake: PathLike, snapshot: str | None, embeddings: PathLike | None) -> neighbours.PaperSearch:
+        """Open the vectors of a published snapshot's papers, for a nearest-neighbour search."""
+        folder = None if embeddings is None else _require_local(embeddings, "--embeddings")
+        return neighbours.PaperSearch(self._predictor, Lake.at(lake), Lake.at(lake).published(snapshot), folder)
 
 
 def _require_local(path: PathLike, flag: str = "--out") -> Path:

@@ -1,16 +1,22 @@
 """Predict a paper's entities, either by ranking given candidates or by generating names."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch.nn import functional as F
 
 from oag.errors import InputError
 from oag.progress import info
-from oag.training.data.spans import MAX_ENTITY_TOKENS
+from oag.training.data.adapter_batches import NAME_TEMPERATURES
+from oag.training.data.batches import TEMPERATURE
 from oag.training.inference.generation import AnyWords, KnownNames, generate_names
-from oag.training.inference.options import PROMPTS, check_range
-from oag.training.inference.predictor import Blank, Predictor, Tokens, chunks
-from oag.training.inference.ranking import decode, select_top
+from oag.training.inference.options import METHODS, PROMPTS, check_range
+from oag.training.inference.predictor import PAPERS_PER_CHUNK, Blank, Predictor, Tokens, chunks
+from oag.training.inference.ranking import Selector, decode, select_to_answer, select_top
+from oag.training.model.adapter import MAX_ENTITY_TOKENS
 from oag.training.model.papers import EntityType, Paper
 
 MAX_CANDIDATES = 10_000
@@ -19,6 +25,7 @@ INPUTS_PER_CHUNK = 2_000
 """Papers are decoded in chunks that need about this many model inputs at each step."""
 LENGTHS = range(1, 7)
 """The default lengths of generated names, in tokens."""
+RANK_INSTEAD = "give your own candidates to `oag model rank`"
 
 
 class Entity(NamedTuple):
@@ -49,21 +56,98 @@ class DecodingOptions:
 
 
 def rank_candidates(
-    predictor: Predictor, papers: Iterable[Paper], names: list[str], options: DecodingOptions, top: int | None = None
+    predictor: Predictor,
+    papers: Iterable[Paper],
+    names: list[str],
+    options: DecodingOptions,
+    top: int | None = None,
+    by: str = "auto",
 ) -> Iterator[list[Entity]]:
-    """Yield, for each paper, the `top` likeliest of the candidate `names`, or all of them."""
+    """Yield, for each paper, the `top` likeliest of the candidate `names`, or all of them. `by` is one of `METHODS`."""
     names = list(dict.fromkeys(names))
-    tokenized = list(map(predictor.name_tokens, names))
-    if not names or not all(tokenized):
+    if not names or not all(map(predictor.name_tokens, names)):
         raise InputError("a candidate is empty" if names else "there are no candidates to rank")
     if len(names) > MAX_CANDIDATES:
         raise InputError(f"{len(names):,} candidates exceed the limit of {MAX_CANDIDATES:,}: use `generate`")
     check_range("top", count := len(names) if top is None else top, 1)
-    for chunk in chunks(papers, max(1, INPUTS_PER_CHUNK // len(names))):
-        blanks = options.blanks(predictor, chunk, max(map(len, tokenized)))
-        for row in decode(predictor, blanks, tokenized, options.length_norm, options.left_to_right, select_top(count)):
-            scored = (Entity(name, decoding.score) for name, decoding in zip(names, row, strict=True))
-            yield sorted(scored, key=lambda entity: -entity.score)[:count]
+    if by not in METHODS:
+        raise InputError(f"candidates are ranked by {', '.join(METHODS)}, not by {by!r}")
+    if by == "tokens" and not predictor.can_decode(options.kind):
+        raise InputError(f"{_why_not_decoded(predictor, options.kind)}, so it can rank only by vectors")
+    for scores in _score_names(predictor, papers, names, options, by, lambda _: select_top(count)):
+        yield sorted(map(Entity, names, scores.tolist()), key=lambda entity: -entity.score)[:count]
+
+
+def score_to_answers(
+    predictor: Predictor,
+    papers: Iterable[Paper],
+    names: Sequence[str],
+    answers: Sequence[int],
+    options: DecodingOptions,
+    by: str = "auto",
+) -> Iterator[np.ndarray]:
+    """Yield the scores of the `names` for each paper, given the index of its true name.
+
+    Only the scores at or above the true name's are exact, since its rank depends on no others.
+    """
+    return _score_names(predictor, papers, names, options, by, lambda first: select_to_answer(answers[first:]))
+
+
+def ranks_by_tokens(predictor: Predictor, options: DecodingOptions, by: str) -> bool:
+    """Return whether candidates are scored by decoding their tokens, and not by their vectors.
+
+    An adapter ranks better by vectors, so by default it decodes only if the options concern decoding.
+    """
+    if by == "vectors" or not predictor.can_decode(options.kind):
+        return False
+    return by == "tokens" or not predictor.model.adapter or bool(options.length_norm or options.left_to_right)
+
+
+def _score_names(
+    predictor: Predictor,
+    papers: Iterable[Paper],
+    names: Sequence[str],
+    options: DecodingOptions,
+    by: str,
+    select_from: Callable[[int], Selector],
+) -> Iterator[np.ndarray]:
+    """Yield the names' log-probabilities for each paper.
+
+    `select_from` gives the selector for the chunk of papers that starts at an index.
+    """
+    if not ranks_by_tokens(predictor, options, by):
+        yield from _score_by_vectors(predictor, papers, names, options.kind)
+        return
+    tokenized, size = list(map(predictor.name_tokens, names)), max(1, INPUTS_PER_CHUNK // len(names))
+    for number, chunk in enumerate(chunks(papers, size)):
+        blanks, select = options.blanks(predictor, chunk, max(map(len, tokenized))), select_from(number * size)
+        for row in decode(predictor, blanks, tokenized, options.length_norm, options.left_to_right, select):
+            yield np.array([decoding.score if decoding.tokens else -np.inf for decoding in row])
+
+
+def _score_by_vectors(
+    predictor: Predictor, papers: Iterable[Paper], names: Sequence[str], kind: EntityType
+) -> Iterator[np.ndarray]:
+    """Yield, for each paper, the log-softmax over the names of their cosines with it."""
+    has_adapter = predictor.model.adapter is not None
+    inputs = (Paper.of_name(kind, name) if has_adapter else Paper(name, {}) for name in names)
+    name_vectors = F.normalize(torch.from_numpy(predictor.embed(inputs)))
+    temperature = NAME_TEMPERATURES[kind] if has_adapter and predictor.can_decode(kind) else TEMPERATURE
+    for chunk in chunks(papers, PAPERS_PER_CHUNK):
+        vectors = predictor.embed(replace(paper, entities=paper.entities | {kind: []}) for paper in chunk)
+        yield from (F.normalize(torch.from_numpy(vectors)) @ name_vectors.T / temperature).log_softmax(1).numpy()
+
+
+def _why_not_decoded(predictor: Predictor, kind: EntityType) -> str:
+    if predictor.model.config.has_token_head:
+        return f"this model saw no {kind.name.lower()}s in training"
+    return "this model has no token head"
+
+
+def check_can_tag(predictor: Predictor) -> None:
+    """Refuse a model that never saw a field. One that knows only text would generate words, but not fields."""
+    if predictor.text_only or not predictor.can_decode(EntityType.FIELD):
+        raise InputError(f"this model saw no fields in training, so it cannot tag papers: {RANK_INSTEAD}")
 
 
 class EntityGenerator:
@@ -78,6 +162,10 @@ class EntityGenerator:
         top: int = 5,
         vocabulary: Iterable[str] | None = None,
     ) -> None:
+        if not predictor.can_decode(options.kind):
+            raise InputError(f"{_why_not_decoded(predictor, options.kind)}, so it cannot generate any: {RANK_INSTEAD}")
+        if isinstance(lengths, str):
+            raise InputError("lengths must be numbers, such as range(1, 7)")
         self._predictor, self._options, self._width, self._top = predictor, options, beam_width, top
         self._lengths = sorted(set(lengths)) or [0]  # An empty list fails the check too.
         for length in self._lengths:

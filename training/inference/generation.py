@@ -82,7 +82,10 @@ def generate_names(
     Each result maps up to `width` names, as tokens, to their log-probabilities. A name that is reached in several
     orders gets the score of the best order.
     """
-    beams: list[Beams] = [{(MASKED,) * length: 0.0} for _, length in blanks]
+    by_length = predictor.length_log_probabilities([blank for blank, _ in blanks])
+    beams: list[Beams] = [
+        {(MASKED,) * length: row[min(length, len(row) - 1)]} for (_, length), row in zip(blanks, by_length, strict=True)
+    ]
     while unfinished := [(i, partial) for i, names in enumerate(beams) for partial in names if MASKED in partial]:
         proposals: dict[int, Beams] = {i: {} for i, _ in unfinished}
         for batch, log_probs in predictor.log_probabilities([(blanks[i][0], partial) for i, partial in unfinished]):

@@ -1,35 +1,40 @@
-"""Find a snapshot's nearest papers to a query paper, by an exact scan of the stored vectors."""
+"""Find a snapshot's nearest papers to a query paper."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
-import torch
-from torch.nn import functional as F
 
 from oag.errors import InputError
 from oag.graph.duckdb.connection import fetch_dicts
 from oag.graph.duckdb.text import alphanumeric
-from oag.graph.lake.layout import MANIFEST, Json, Snapshot, read_manifest
+from oag.graph.lake.layout import MANIFEST, Json, Lake, Snapshot, read_manifest
+from oag.progress import info
 from oag.training.inference.options import Row, check_range, parse_papers
 from oag.training.inference.predictor import Predictor, Vectors, chunks
+from oag.training.inference.snapshot_jobs import embed_snapshot
 from oag.training.inference.snapshots import Database, SnapshotPaper, open_snapshot, snapshot_identity
+from oag.training.inference.vector_index import VectorIndex
 
-QUERIES_PER_SCAN = 1024
-VECTORS_PER_READ = 8192
+QUERIES_PER_SEARCH = 1024
+TRIAL_QUERIES = 300
 MAX_NEIGHBOURS = 1000
 EXTRA_NEIGHBOURS = 20
-"""The scan fetches this many more papers than were asked for, because other versions of a paper are dropped."""
+"""A search fetches this many more papers than were asked for, because other versions of a paper are dropped."""
 
 
-class VectorIndex:
-    """The stored vectors of a snapshot's papers. It refuses vectors from another model or another snapshot."""
+class PaperSearch:
+    """A search among the vectors of a snapshot's papers. It refuses vectors from another model or another snapshot.
 
-    def __init__(self, predictor: Predictor, snapshot: Snapshot, embeddings: Path) -> None:
-        self.predictor, self.snapshot, self._folder = predictor, snapshot, embeddings / "papers"
-        manifest = read_manifest(self._folder / f"_{MANIFEST}")
+    `embeddings` is the folder of the vectors. Without one, they are kept in the lake, and computed at their first use.
+    """
+
+    def __init__(self, predictor: Predictor, lake: Lake, snapshot: Snapshot, embeddings: Path | None) -> None:
+        self.predictor, self.snapshot = predictor, snapshot
+        embeddings = embeddings or _embed_in_lake(predictor, lake, snapshot)
+        manifest = read_manifest(embeddings / "papers" / f"_{MANIFEST}")
         if not manifest or not manifest.get("finished"):
             raise InputError(f"{embeddings} has no finished vectors: run `oag model embed --out {embeddings}`")
         if manifest["model"] != predictor.fingerprint:
@@ -38,21 +43,19 @@ class VectorIndex:
             name = manifest["snapshot"]["name"]
             raise InputError(f"{embeddings} is from another snapshot, {name}: choose that snapshot, or embed again")
         self._without = manifest["without"]
+        self._index = VectorIndex(embeddings / "papers", self._embed_some_titles)
 
-    def _scan(self, vectors: Vectors, count: int) -> pa.Table:
+    def _embed_some_titles(self) -> Vectors:
+        """Return the vectors of random bare titles, which are the hardest queries for an index of whole papers."""
+        with open_snapshot(self.snapshot) as db:
+            titles = db.execute(f"SELECT title FROM papers ORDER BY hash(paper_id) LIMIT {TRIAL_QUERIES}").fetchall()
+        return self.predictor.embed(parse_papers({"title": title} for (title,) in titles))
+
+    def _search(self, vectors: Vectors, count: int) -> pa.Table:
         """Return the `count` nearest stored papers to each vector, as rows of (query, paper_id, cosine)."""
-        queries = F.normalize(torch.from_numpy(vectors)).to(self.predictor.device)
-        # The best matches so far. Both are [queries, at most count].
-        cosines, ids = queries.new_zeros(len(queries), 0), queries.new_zeros(len(queries), 0, dtype=torch.int64)
-        for file in sorted(self._folder.glob("part-*.parquet")):
-            for batch in pq.ParquetFile(file).iter_batches(VECTORS_PER_READ):
-                stored = torch.from_numpy(np.array(batch["vector"].flatten()).reshape(len(batch), -1))
-                scores = queries @ F.normalize(stored.to(queries.device)).T
-                batch_ids = torch.tensor(batch["paper_id"].to_numpy(), device=ids.device).expand(len(queries), -1)
-                cosines, best = torch.cat([cosines, scores], 1).topk(min(count, ids.shape[1] + len(batch)))
-                ids = torch.cat([ids, batch_ids], 1).gather(1, best)
-        columns = (torch.arange(len(queries)).repeat_interleave(ids.shape[1]), ids, cosines.double())
-        return pa.table([column.flatten().cpu().numpy() for column in columns], names=["query", "paper_id", "cosine"])
+        cosines, ids = self._index.search(vectors, count)
+        found = ids >= 0
+        return pa.table({"query": np.nonzero(found)[0], "paper_id": ids[found], "cosine": cosines[found].astype(float)})
 
     def find_neighbours(self, db: Database, papers: Sequence[Row], count: int, without: Sequence[str] = ()) -> None:
         """Create the table `neighbours`, with the nearest `count` families to each paper and one paper of each.
@@ -60,7 +63,7 @@ class VectorIndex:
         Its column `query` is an index into `papers`. A family is left out if it has the query's id or title.
         """
         vectors = self.predictor.embed(parse_papers(papers, [*self._without, *without]))
-        db.register("scanned", self._scan(vectors, count + EXTRA_NEIGHBOURS))
+        db.register("scanned", self._search(vectors, count + EXTRA_NEIGHBOURS))
         titles = [title if isinstance(title := paper.get("title"), str) else None for paper in papers]
         sql = f"""CREATE OR REPLACE TEMP TABLE neighbours AS
             WITH candidates AS (
@@ -72,6 +75,18 @@ class VectorIndex:
             GROUP BY query, family_id HAVING NOT coalesce(bool_or(is_query), false)
             QUALIFY row_number() OVER (PARTITION BY query ORDER BY max(cosine) DESC, family_id) <= $count"""
         db.execute(sql, {"titles": titles, "ids": list(map(snapshot_id, papers)), "count": count})
+
+
+def _embed_in_lake(predictor: Predictor, lake: Lake, snapshot: Snapshot) -> Path:
+    """Return the lake's folder of this model's vectors of the snapshot, after computing any that are missing."""
+    folder = lake.vectors(snapshot.name) / predictor.fingerprint
+    if (read_manifest(folder / "papers" / f"_{MANIFEST}") or {}).get("finished") and isinstance(folder, Path):
+        return folder
+    if not isinstance(folder, Path) or not os.access(next(filter(Path.exists, folder.parents)), os.W_OK):
+        raise InputError("vectors cannot be kept in this lake: run `oag model embed --out DIR`, then give --embeddings")
+    info(f"  embedding the snapshot's papers into {folder}. This is done once, and resumes if it is interrupted")
+    embed_snapshot(predictor, snapshot, folder, "paper", None, [])
+    return folder
 
 
 def snapshot_id(paper: Row) -> int | None:
@@ -87,11 +102,11 @@ def rows_by_query(db: Database, sql: str, queries: int, parameters: Json | None 
     return groups
 
 
-def find_similar(index: VectorIndex, papers: Iterable[Row], top: int) -> Iterator[list[Json]]:
+def find_similar(index: PaperSearch, papers: Iterable[Row], top: int) -> Iterator[list[Json]]:
     """Yield the `top` nearest papers to each paper, the nearest first."""
     check_range("top", top, 1, MAX_NEIGHBOURS)
     sql = "SELECT query, paper_id, cosine, year, title FROM neighbours JOIN papers USING (paper_id) ORDER BY 3 DESC, 2"
     with open_snapshot(index.snapshot) as db:
-        for chunk in chunks(papers, QUERIES_PER_SCAN):
+        for chunk in chunks(papers, QUERIES_PER_SEARCH):
             index.find_neighbours(db, chunk, top)
             yield from rows_by_query(db, sql, len(chunk))

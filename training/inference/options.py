@@ -16,6 +16,8 @@ PROMPTS = {
     EntityType.AUTHOR: "Authors:",
 }
 """The default prompts. The first three are from the OAG-BERT paper."""
+METHODS = ("auto", "vectors", "tokens")
+"""The ways of ranking candidates."""
 Row = Mapping[str, Any]
 
 

@@ -3,37 +3,36 @@
 To predict an entity, the model fills a `Blank`. A *partial name* is the entity's tokens, of which some are `MASKED`.
 """
 
-import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 from torch import Tensor
-from torch.nn import functional as F
-from torch.overrides import TorchFunctionMode
 
 from oag.errors import InputError
-from oag.graph.lake.layout import MANIFEST, read_manifest
-from oag.graph.lake.locations import Location
 from oag.training.data.batches import pack, token_count
-from oag.training.data.spans import MAX_ENTITY_TOKENS, PaperTokenizer, Span
-from oag.training.model.model import OagBert, to_device
+from oag.training.data.spans import PaperTokenizer, Span
+from oag.training.data.text_vectors import TextVectors, text_of
+from oag.training.model.adapter import MAX_ENTITY_TOKENS
+from oag.training.model.execution import batches_by_length, inference
+from oag.training.model.layers import PackedPapers, to_device
+from oag.training.model.model import OagBert
 from oag.training.model.papers import EntityType, Paper
 
 CLASSIFIER_FILE = "classifier.json"
 """The file that describes a fine-tuned classifier. Its key `flat` records whether the model is text-only."""
 MASKED = -1
 """Marks a token of a partial name that is still masked."""
-TOKENS_PER_BATCH = {"cpu": 2**12, "cuda": 2**15}
+CACHED_TEXTS = 8192
 PAPERS_PER_CHUNK = 1024
 PRECISION_VARIABLE = "OAG_INFERENCE_PRECISION"
 """The environment variable that selects `auto` or `fp32`."""
@@ -78,27 +77,6 @@ class Blank:
         return [*others, Span(last.type, [*last.tokens, *tokens, *self.closing])]
 
 
-class _OneDnn(TorchFunctionMode):
-    """Runs linear layers with oneDNN. For fp32, torch's default is MKL, which is half as fast on AMD processors."""
-
-    def __torch_function__(self, func: Callable[..., Any], types: object, args: Any = (), kwargs: Any = None) -> Any:
-        if func is F.linear:
-            return torch.ops.mkldnn._linear_pointwise(*args, "none", [], "")
-        return func(*args, **kwargs or {})
-
-
-def is_text_only(model: OagBert, folder: Location) -> bool:
-    """Return whether the model in `folder` was trained on plain text alone, and never on entities such as authors.
-
-    If no file records that, the weights show it: training on text leaves all entity positions but the first at zero.
-    """
-    if "schedule" in (manifest := read_manifest(folder / MANIFEST) or {}):
-        return not manifest["schedule"]["steps"]["entities"]
-    if (folder / CLASSIFIER_FILE).is_file():
-        return bool(json.loads((folder / CLASSIFIER_FILE).read_text(encoding="utf-8"))["flat"])
-    return not model.embeddings.entity_positions.weight[1:].any()
-
-
 def _allows_bf16() -> bool:
     """Return whether the user's `PRECISION_VARIABLE` allows bf16."""
     if (precision := os.environ.get(PRECISION_VARIABLE) or "auto") not in ("auto", "fp32"):
@@ -116,31 +94,44 @@ class Predictor:
         self.model = model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
         self.tokenizer, self.text_only, self.allows_bf16 = tokenizer, text_only, _allows_bf16()
         self.paper_tokenizer = PaperTokenizer(tokenizer, model.config.max_position_embeddings)
+        self._text_vectors = TextVectors(self.model, CACHED_TEXTS)
 
     @property
     def device(self) -> torch.device:
-        return self.model.head.bias.device
+        return self.model.device
 
     @property
     def width(self) -> int:
-        """The number of dimensions in the model's hidden vectors."""
+        """The number of dimensions in a token's vector."""
         return self.model.config.hidden_size
+
+    @property
+    def vector_size(self) -> int:
+        """The number of dimensions in a paper's vector."""
+        return self.width + self.model.config.adapter_size
 
     @cached_property
     def fingerprint(self) -> str:
         """A digest of the weights that determine the vectors, which excludes the token head."""
-        digest = blake2b(digest_size=8)
+        digest = blake2b(b"" if self.model.pooling == "mean" else self.model.pooling.encode(), digest_size=8)
         for name, weight in sorted(self.model.state_dict().items()):
             if not name.startswith("head."):
                 digest.update(weight.cpu().numpy().tobytes())
         return digest.hexdigest()
 
-    @contextmanager
-    def inference(self) -> Iterator[None]:
-        """Enter inference mode, with the faster matrix kernel on a CPU."""
-        has_one_dnn = self.device.type == "cpu" and torch.backends.mkldnn.is_available()
-        with torch.inference_mode(), _OneDnn() if has_one_dnn else nullcontext():
-            yield
+    def inference(self) -> AbstractContextManager[None]:
+        return inference(self.device)
+
+    def can_decode(self, kind: EntityType) -> bool:
+        """Return whether the model has learnt to predict the tokens of this kind of entity, or at least of any text."""
+        kinds = self.model.config.entity_kinds
+        return self.model.config.has_token_head and (self.text_only or kinds is None or kind.name.lower() in kinds)
+
+    def without_adapter(self) -> "Predictor":
+        """Return the frozen encoder below the adapter, as a model of plain text that shares its weights."""
+        encoder = OagBert(replace(self.model.config, adapter_size=0, has_token_head=False))
+        encoder.load_state_dict(self.model.state_dict(), strict=False, assign=True)
+        return Predictor(encoder, self.tokenizer, text_only=True)
 
     def _mixed_precision(self) -> torch.autocast:
         """Use bf16 on a GPU that supports it, since FlashAttention needs it. The encoder's output is still fp32."""
@@ -149,7 +140,7 @@ class Predictor:
 
     def name_tokens(self, name: str) -> Tokens:
         """Tokenize an entity's name, truncated as in training."""
-        return tuple(self.paper_tokenizer.tokens(name, min(MAX_ENTITY_TOKENS, self.paper_tokenizer.budget)))
+        return tuple(self.paper_tokenizer.name_tokens(name))
 
     def spans(self, paper: Paper, prompt: Sequence[int] = (), reserved: int = 0) -> list[Span]:
         """Tokenize a paper into spans for its text and entities, or into one text span for a text-only model.
@@ -183,24 +174,12 @@ class Predictor:
         closing, (text,) = self.paper_tokenizer.cls_sep[1:], spans
         return Blank([Span(text.type, text.tokens[: len(text.tokens) - len(closing)])], None, closing)
 
-    def batches(self, lengths: Sequence[int]) -> Iterator[list[int]]:
-        """Group the inputs' indices into batches, sorted by length, since equal lengths share an attention call."""
-        batch, tokens = list[int](), 0
-        for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-            if batch and tokens + lengths[index] > TOKENS_PER_BATCH[self.device.type]:
-                yield batch
-                batch, tokens = [], 0
-            batch.append(index)
-            tokens += lengths[index]
-        if batch:
-            yield batch
-
     def embed_spans(self, inputs: Iterable[list[Span]]) -> Vectors:
         """Return the vectors of tokenized papers: [papers, width]."""
-        parts = [np.zeros((0, self.width), np.float32)]
+        parts = [np.zeros((0, self.vector_size), np.float32)]
         for chunk in chunks(inputs, PAPERS_PER_CHUNK):
-            parts.append(np.empty((len(chunk), self.width), np.float32))
-            for batch in self.batches(list(map(token_count, chunk))):
+            parts.append(np.empty((len(chunk), self.vector_size), np.float32))
+            for batch in batches_by_length(list(map(token_count, chunk)), self.device):
                 with self.inference(), self._mixed_precision():
                     parts[-1][batch] = self.model.embed(pack([chunk[i] for i in batch]).to(self.device)).cpu().numpy()
         return np.concatenate(parts)
@@ -211,7 +190,42 @@ class Predictor:
 
     def embed_names(self, kind: EntityType, names: Iterable[str]) -> Vectors:
         """Return the vector of each name, which the model reads alone as an entity of this kind."""
-        return self.embed(Paper("", {kind: [name]}) for name in names)
+        return self.embed(self.name_as_paper(kind, name) for name in names)
+
+    def name_as_paper(self, kind: EntityType, name: str) -> Paper:
+        return Paper.of_name(kind, name) if self.model.adapter else Paper("", {kind: [name]})
+
+    def length_log_probabilities(self, blanks: Sequence[Blank]) -> list[list[float]]:
+        """Return, for each blank, the log-probability that its entity has 0, 1, 2 and so on tokens.
+
+        Only an adapter predicts lengths. Other models give zeros, as in the OAG-BERT paper.
+        """
+        rows = [[0.0] * (MAX_ENTITY_TOKENS + 1) for _ in blanks]
+        if self.model.adapter is None:
+            return rows
+        for batch in batches_by_length([blank.start for blank in blanks], self.device):
+            with self.inference(), self._mixed_precision():
+                _, vectors = self._adapter_vectors([blanks[i].context for i in batch])
+                by_type = self.model.adapter.length_log_probabilities(vectors).tolist()
+            for index, values in zip(batch, by_type, strict=True):
+                if kind := blanks[index].kind:
+                    rows[index][1:] = values[kind]
+        return rows
+
+    def _adapter_vectors(self, papers: Sequence[list[Span]]) -> tuple[PackedPapers, Tensor]:
+        """Pack and embed papers. The encoder reads a text only once, however many candidates it is paired with."""
+        assert self.model.adapter
+        inputs = pack(papers).to(self.device)
+        return inputs, self.model.adapter.embed(inputs, self._text_vectors(list(map(text_of, papers))))
+
+    def _encode_masked(self, papers: Sequence[list[Span]], indices: Tensor) -> Tensor:
+        """Return the vectors of the masked tokens, which are at these indices of the packed papers."""
+        if self.model.adapter is None or any(spans[-1].type == EntityType.TEXT for spans in papers):
+            return self.model.encode(pack(papers).to(self.device), indices)
+        inputs, vectors = self._adapter_vectors(papers)
+        is_entity, embeddings = inputs.types != EntityType.TEXT, self.model.get_input_embeddings().weight
+        among_entities = is_entity.cumsum(0)[indices] - 1
+        return self.model.adapter.encode_entities(inputs.select(is_entity), vectors, embeddings, among_entities)
 
     def log_probabilities(self, queries: Sequence[tuple[Blank, Tokens]]) -> Iterator[tuple[list[int], Tensor]]:
         """Predict the masked tokens of entity names. Each query is a tokenized paper and a partly masked name.
@@ -220,7 +234,7 @@ class Predictor:
         rows are in order of query, and then of position.
         """
         mask = self.paper_tokenizer.mask
-        for batch in self.batches([blank.start + len(partial) for blank, partial in queries]):
+        for batch in batches_by_length([blank.start + len(partial) for blank, partial in queries], self.device):
             inputs, masked, offset = [], [], 0
             for blank, partial in map(queries.__getitem__, batch):
                 inputs.append(blank.fill([mask if token == MASKED else token for token in partial]))
@@ -228,7 +242,6 @@ class Predictor:
                 offset += blank.start + len(partial) + len(blank.closing)
             with self.inference():
                 with self._mixed_precision():  # The head stays in fp32: bf16 would round a logit of 16 to 1/8 nat.
-                    indices = to_device(torch.tensor(masked), self.device)
-                    states = self.model.encode(pack(inputs).to(self.device), indices)
-                log_probs = self.model.head(states, self.model.embeddings.tokens.weight).log_softmax(1)
+                    states = self._encode_masked(inputs, to_device(torch.tensor(masked), self.device))
+                log_probs = self.model.logits(states.float()).log_softmax(1)
             yield batch, log_probs

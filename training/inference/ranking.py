@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from heapq import nlargest
 
 from oag.training.inference.predictor import MASKED, Blank, Predictor, Tokens, masked_positions
+from oag.training.model.adapter import MAX_ENTITY_TOKENS
 
 
 @dataclass(slots=True)
@@ -22,10 +23,15 @@ class Decoding:
     """The length normalisation of the score."""
     partial: Tokens
     """The candidate's tokens, with `MASKED` for those not yet revealed."""
+    total: float = 0.0
+    """The log-probability so far: that of the name's length, plus those of the revealed tokens."""
     steps: list[float] = field(default_factory=list)
     """The log-probabilities of the revealed tokens, in the order in which they were revealed."""
-    score: float = 0.0
-    """The score so far. It can only fall, so it is an upper bound on the final score."""
+
+    @property
+    def score(self) -> float:
+        """The score so far. It can only fall, so it is an upper bound on the final score."""
+        return self.total / self.divisor
 
     def reveal(self, log_probabilities: list[float], left_to_right: bool) -> None:
         """Reveal the likeliest masked token, or the first one, given each masked token's log-probability."""
@@ -33,7 +39,7 @@ class Decoding:
         position = masked_positions(self.partial)[best]
         self.partial = (*self.partial[:position], self.tokens[position], *self.partial[position + 1 :])
         self.steps.append(log_probabilities[best])
-        self.score = sum(self.steps) / self.divisor
+        self.total += log_probabilities[best]
 
 
 Selector = Callable[[int, list[Decoding]], Iterable[Decoding]]
@@ -65,10 +71,19 @@ def decode(
 ) -> list[list[Decoding]]:
     """Score every candidate name for every paper, and return the results as [papers][candidates].
 
-    A name starts fully masked, and its score sums the log-probabilities of its tokens as they are revealed one by one.
+    A name starts fully masked, and its score sums the log-probabilities of its tokens as they are revealed one by one,
+    and that of its length if the model predicts lengths.
+
     A candidate that `select` drops keeps an upper bound as its score, which is below the selected candidates' scores.
     """
-    rows = [[Decoding(name, len(name) ** length_norm, (MASKED,) * len(name)) for name in candidates] for _ in blanks]
+    sizes = [min(len(name), MAX_ENTITY_TOKENS) for name in candidates]
+    rows = [
+        [
+            Decoding(name, max(1, len(name)) ** length_norm, (MASKED,) * len(name), by_length[size])
+            for name, size in zip(candidates, sizes, strict=True)
+        ]
+        for by_length in predictor.length_log_probabilities(blanks)
+    ]
     pending: Iterable[int] = range(len(rows))
     while passes := _next_passes(rows, pending, select):
         groups = list(passes.values())

@@ -3,20 +3,26 @@
 import datetime
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 import pyarrow as pa
 from anyascii import anyascii
 
+from oag.errors import InputError
 from oag.graph.duckdb.text import unaccented
 from oag.graph.lake.layout import Json
 from oag.progress import info
-from oag.training.inference.neighbours import MAX_NEIGHBOURS, VectorIndex, rows_by_query, snapshot_id
+from oag.training.inference.assignment import assign_reviewers
+from oag.training.inference.neighbours import MAX_NEIGHBOURS, PaperSearch, rows_by_query, snapshot_id
 from oag.training.inference.options import Row, check_range, parse_papers
 from oag.training.inference.predictor import chunks
 from oag.training.inference.snapshots import Database, open_snapshot
 from oag.training.model.papers import EntityType
 
-SUBMISSIONS_PER_SCAN = 128
+SUBMISSIONS_PER_SEARCH = 128
+MAX_ASSIGNED_SUBMISSIONS = 20_000
+SPARE_CANDIDATES = 50
+"""Under a load limit, a submission's reviewers are chosen from this many more candidates than it needs."""
 PAPERS_PER_SCORE = 3
 """An author's score is the sum of this many of their best cosines, divided by this number."""
 NAMES_PER_FETCH = 10_000
@@ -40,17 +46,32 @@ _REVIEWERS = f"""
 """
 
 
-def find_reviewers(index: VectorIndex, papers: Iterable[Row], top: int, years: int) -> Iterator[list[Json]]:
+def find_reviewers(
+    index: PaperSearch, papers: Iterable[Row], top: int, years: int, max_load: int | None = None
+) -> Iterable[list[Json]]:
+    """Return the `top` reviewers for each paper. With `max_load`, no reviewer gets more than that many papers."""
+    check_range("top", top, 1, MAX_NEIGHBOURS)
+    check_range("the number of conflict years", years, 0, 200)
+    if max_load is None:
+        return _best_reviewers(index, papers, top, years)
+    check_range("the maximum load", max_load, 1)
+    if len(papers := list(islice(papers, MAX_ASSIGNED_SUBMISSIONS + 1))) > MAX_ASSIGNED_SUBMISSIONS:
+        raise InputError(f"reviewers can be assigned to at most {MAX_ASSIGNED_SUBMISSIONS:,} submissions at once")
+    assigned = assign_reviewers(list(_best_reviewers(index, papers, top + SPARE_CANDIDATES, years)), top, max_load)
+    if short := sum(len(reviewers) < top for reviewers in assigned):
+        info(f"  {short:,} submissions have fewer than {top} reviewers, since their other candidates are at the limit")
+    return assigned
+
+
+def _best_reviewers(index: PaperSearch, papers: Iterable[Row], top: int, years: int) -> Iterator[list[Json]]:
     """Yield the `top` reviewers for each paper.
 
     A co-author has a conflict if they wrote with a submitter within `years` of that submitter's last paper. The period
     is not counted from today, because a snapshot may end long before today.
     """
-    check_range("top", top, 1, MAX_NEIGHBOURS)
-    check_range("the number of conflict years", years, 0, 200)
     parameters = {"top": top, "years": years, "this_year": datetime.date.today().year}
     with open_snapshot(index.snapshot) as db:
-        for chunk in chunks(papers, SUBMISSIONS_PER_SCAN):
+        for chunk in chunks(papers, SUBMISSIONS_PER_SEARCH):
             # Match on the subject. In a short text, the names would outweigh it.
             index.find_neighbours(db, chunk, MAX_NEIGHBOURS, without=("authors", "affiliations"))
             _find_submitters(db, chunk)

@@ -10,6 +10,7 @@ from oag.cli.options import Commands
 from oag.errors import InputError
 from oag.graph.lake.locations import locate
 from oag.progress import info
+from oag.training.inference.options import METHODS
 
 if TYPE_CHECKING:
     from oag.training.inference.entities import DecodingOptions, EntityGenerator
@@ -23,6 +24,8 @@ def register(actions: Commands) -> None:
     rank.add_argument("--candidate", action="append", default=[], type=inputs.parse_text, metavar="NAME", help=text)
     rank.add_argument("--candidates", metavar="FILE", help="a file of names to rank, one on each line")
     rank.add_argument("--top", type=int, metavar="N", help="print only the best N, which is quicker (default: all)")
+    text = "compare vectors, or decode masked tokens (default: auto, the method that suits the model)"
+    rank.add_argument("--by", choices=METHODS, default="auto", type=str.lower, help=text)
     generate = inputs.add_action(actions, "generate", run_generate, "generate each paper's entities by beam search")
     tag = inputs.add_action(actions, "tag", run_tag, "predict fields for the papers that have none")
     tag.add_argument("--out", metavar="DIR", help="the folder for a whole snapshot's results; rerun to resume")
@@ -77,19 +80,21 @@ def run_rank(args: argparse.Namespace) -> None:
     predictor = load_predictor(inputs.model_path(args))
 
     def rank(stream: inputs.Papers) -> inputs.Results:
-        return rank_candidates(predictor, parse_papers(stream, without), names, decoding, args.top)
+        return rank_candidates(predictor, parse_papers(stream, without), names, decoding, args.top, args.by)
 
     inputs.print_results(args, papers, rank, COLUMNS)
 
 
-def _generator_from_args(args: argparse.Namespace) -> "EntityGenerator":
+def _generator_from_args(args: argparse.Namespace, is_tagging: bool = False) -> "EntityGenerator":
     """Load the model, and return a beam search for entity names with the options that the flags give."""
-    from oag.training.inference.entities import EntityGenerator
+    from oag.training.inference.entities import EntityGenerator, check_can_tag
     from oag.training.inference.snapshots import entity_ids
 
     decoding = _decoding_options(args)
     names = list(entity_ids(inputs.snapshot_from_args(args), decoding.kind)) if args.graph_vocabulary else None
     predictor = load_predictor(inputs.model_path(args))
+    if is_tagging:
+        check_can_tag(predictor)
     return EntityGenerator(predictor, decoding, args.lengths, args.beam_width, args.top, names)
 
 
@@ -114,7 +119,7 @@ def run_tag(args: argparse.Namespace) -> None:
         options.update(where=inputs.where_clause(args), without=without)
         print(load_model(inputs.model_path(args)).tag_snapshot(args.lake, args.out, **options))
         return
-    papers, generator = _papers_without_fields(inputs.read_papers(args)), _generator_from_args(args)
+    papers, generator = _papers_without_fields(inputs.read_papers(args)), _generator_from_args(args, is_tagging=True)
 
     def tag(stream: inputs.Papers) -> inputs.Results:
         """Yield each paper's generated fields, as rows of (name, score, True). True is the column `predicted`."""

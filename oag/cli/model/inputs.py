@@ -10,6 +10,7 @@ from oag.cli.printing import FORMATS, write_rows
 from oag.errors import InputError
 from oag.graph.lake.layout import Json, Lake, Snapshot
 from oag.graph.lake.locations import locate
+from oag.graph.lake.models import explain_missing_model
 from oag.progress import track
 from oag.training.model.papers import KEYS
 
@@ -43,11 +44,12 @@ def add_action(actions: Commands, name: str, handler: Handler, summary: str, wit
     return parser
 
 
-def add_model_flags(parser: ArgumentParser, text: str = "a model's folder") -> None:
-    """Add `--lake`, `--snapshot` and `--model`. `text` is the help of `--model`."""
+def add_model_flags(parser: ArgumentParser) -> None:
+    """Add `--lake`, `--snapshot` and `--model`."""
     parser.add_argument("--lake", metavar="DIR", help="the lake with the snapshot and the default model")
     add_snapshot_flag(parser)
-    parser.add_argument("--model", metavar="DIR", help=f"{text} (default: the lake's current model)")
+    text = "a model's folder, or a Hugging Face encoder's name (default: the lake's current model)"
+    parser.add_argument("--model", metavar="DIR", help=text)
 
 
 def add_tuning_flags(parser: ArgumentParser) -> None:
@@ -77,6 +79,8 @@ def model_path(args: Namespace) -> str:
         raise InputError("name a model with --model, or a lake with --lake")
     if args.snapshot and not args.lake:
         raise InputError("--snapshot goes with --lake")
+    if not (args.model or locate(args.lake).exists()):  # Only --model may be a name on the Hugging Face Hub.
+        raise InputError(explain_missing_model(Lake.at(args.lake)))
     return str(args.model or args.lake)
 
 

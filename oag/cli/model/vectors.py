@@ -10,16 +10,16 @@ from oag.cli.model import inputs
 from oag.cli.options import Commands
 from oag.cli.printing import write_rows
 from oag.errors import InputError
-from oag.graph.lake.layout import Json
+from oag.graph.lake.layout import Json, Lake
 from oag.graph.lake.locations import local_path, locate
 from oag.progress import info, track
 from oag.training.model.papers import KEYS
 
 if TYPE_CHECKING:
-    from oag.training.inference.neighbours import VectorIndex
+    from oag.training.inference.neighbours import PaperSearch
     from oag.training.inference.predictor import Vectors
 
-Search = Callable[["VectorIndex", inputs.Papers], Iterable[list[Json]]]
+Search = Callable[["PaperSearch", inputs.Papers], Iterable[list[Json]]]
 """A function that yields the hits in an index for each paper."""
 
 
@@ -36,10 +36,13 @@ def register(actions: Commands) -> None:
     text = "suggest reviewers, excluding a submission's authors and their recent co-authors"
     reviewers = inputs.add_action(actions, "reviewers", run_reviewers, text, without="")
     for parser in (similar, reviewers):
-        parser.add_argument("--embeddings", required=True, metavar="DIR", help="the --out of `oag model embed`")
+        text = "the --out of `oag model embed` (default: vectors that are computed once and kept in the lake)"
+        parser.add_argument("--embeddings", metavar="DIR", help=text)
         parser.add_argument("--top", type=int, default=10, metavar="N", help="results for each paper (default: 10)")
     text = "exclude co-authors from this many years before an author's last paper (default: 5)"
     reviewers.add_argument("--conflict-years", type=int, default=5, metavar="N", help=text)
+    text = "give no reviewer more than N of the submissions (default: no limit)"
+    reviewers.add_argument("--max-load", type=int, metavar="N", help=text)
 
     text = "cluster the papers that share an author name into people"
     parser = inputs.add_action(actions, "disambiguate", run_disambiguate, text, "abstract,authors,affiliations")
@@ -109,14 +112,17 @@ def _name_vectors(args: argparse.Namespace) -> Iterator[tuple[Sequence[object], 
 
 
 def _print_search_results(args: argparse.Namespace, find: Search, columns: Sequence[str]) -> None:
-    """Search the vectors in `--embeddings` for each input paper, and print these columns of the hits."""
-    from oag.training.inference.neighbours import VectorIndex
+    """Search the snapshot's vectors for each input paper, and print these columns of the hits."""
+    from oag.training.inference.neighbours import MAX_NEIGHBOURS, PaperSearch
+    from oag.training.inference.options import check_range
 
     snapshot = inputs.snapshot_from_args(args)
     if not inputs.selects_papers(args):
         raise InputError("say which papers: type one with --title, or give --input, --paper or --where")
+    check_range("top", args.top, 1, MAX_NEIGHBOURS)  # Before the snapshot is embedded, which may take long.
     papers = inputs.read_papers(args)
-    index = VectorIndex(load_predictor(inputs.model_path(args)), snapshot, local_path(args.embeddings, "--embeddings"))
+    folder = None if args.embeddings is None else local_path(args.embeddings, "--embeddings")
+    index = PaperSearch(load_predictor(inputs.model_path(args)), Lake.at(args.lake), snapshot, folder)
 
     def search(stream: inputs.Papers) -> inputs.Results:
         return ([[row[column] for column in columns] for row in hits] for hits in find(index, stream))
@@ -136,8 +142,8 @@ def run_reviewers(args: argparse.Namespace) -> None:
     """Print suggested reviewers for each input paper, except its authors and their recent co-authors."""
     from oag.training.inference.reviewers import find_reviewers
 
-    def find(index: "VectorIndex", papers: inputs.Papers) -> Iterable[list[Json]]:
-        return find_reviewers(index, papers, args.top, args.conflict_years)
+    def find(index: "PaperSearch", papers: inputs.Papers) -> Iterable[list[Json]]:
+        return find_reviewers(index, papers, args.top, args.conflict_years, args.max_load)
 
     _print_search_results(args, find, ["author_id", "name", "score", "nearest_paper_id", "nearest_title"])
 

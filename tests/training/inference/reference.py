@@ -8,8 +8,8 @@ from oag.training.data.spans import Span
 
 @torch.no_grad()
 def log_probabilities(model, context, kind, tokens):
-    inputs = pack([[*context, Span(kind, tokens)]]).to(model.head.bias.device)
-    logits = model.head(model.encode(inputs), model.embeddings.tokens.weight)
+    inputs = pack([[*context, Span(kind, tokens)]]).to(model.device)
+    logits = model.logits(model.encode(inputs))
     return logits[-len(tokens) :].log_softmax(1)
 
 

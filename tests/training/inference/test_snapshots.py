@@ -1,4 +1,6 @@
 import json
+import shutil
+from collections import Counter
 
 import duckdb
 import numpy as np
@@ -78,6 +80,32 @@ def test_similar_papers_are_the_nearest_except_the_query(common_flags, embedded,
     typed, own_id = papers[6] | {"title": papers[6]["title"].upper()}, dict(papers[6], title="graph")
     near = oag.load_model(small_model).similar([typed, own_id], small_lake, embedded, top=PAPERS)
     assert [7 in {row["paper_id"] for row in hits} for hits in near] == [False, True]
+
+
+def test_a_search_without_embeddings_computes_them_once_in_the_lake(small_model, common_flags, embedded, tmp_path):
+    flags = f"--lake={write_lake(tmp_path, tables())}", f"--model={small_model}", "--paper=7", "--format=json"
+    first, second = cli("model", "similar", *flags), cli("model", "similar", *flags)
+    assert ("embedding the snapshot" in first.err, "embedding the snapshot" in second.err) == (True, False)
+    expected = run_model("similar", *common_flags, "--embeddings", embedded, "--paper=7")
+    assert json.loads(first.out) == json.loads(second.out) == expected
+    assert len(list(tmp_path.glob("vectors/one/*/papers/part-*"))) == 1
+
+
+def test_no_reviewer_exceeds_the_load_limit(common_flags, embedded):
+    flags = *common_flags, "--embeddings", embedded, "--where=paper_id <= 12", "--top=2"
+    free, limited = (
+        Counter(row["author_id"] for row in run_model("reviewers", *flags, *more)) for more in ([], ["--max-load=1"])
+    )
+    assert (max(free.values()) > 1, max(limited.values()), limited.total()) == (True, 1, 18)  # There are 18 authors.
+
+
+def test_a_model_that_never_saw_a_field_tags_nothing(small_model, small_lake, tmp_path):
+    shutil.copytree(small_model, folder := tmp_path / "model")
+    (folder / "manifest.json").write_text('{"by_type": {"text": {}, "venue": {}}}')  # As format 2 records it.
+    for flags in (["tag", "--title=graph"], ["tag", "--out", tmp_path / "tags"], ["generate", "--title=graph"]):
+        outcome = cli("model", *flags, f"--model={folder}", f"--lake={small_lake}")
+        assert (outcome.status, "saw no fields in training" in outcome.err, outcome.out) == (2, True, "")
+    assert run_model("generate", f"--model={folder}", "--title=graph", "--kind=venue", "--lengths=1")
 
 
 def test_reviewers_leave_out_authors_and_recent_co_authors(small_model, tmp_path):
