@@ -1,4 +1,4 @@
-"""The pretrain stage, which decides whether a snapshot needs a new model, trains it, and promotes it if it is better.
+"""The pretrain stage, which decides whether a snapshot needs a new model, trains it, and promotes it if it is good.
 
 To *promote* a model is to make it the lake's current one. Models are represented here by their manifests.
 """
@@ -11,12 +11,12 @@ from oag.graph.lake.layout import MANIFEST, SHARD_MANIFEST, Json, read_manifest,
 from oag.graph.lake.locations import Location
 from oag.graph.lake.models import current_model, promote_model, trained_on
 from oag.pipeline.large_snapshots import needs_spark
-from oag.pipeline.remains import training_history
+from oag.pipeline.remains import takedowns_in_force, takedowns_trained_on, training_history
 from oag.pipeline.runs import Run
-from oag.pipeline.trainer import finish_model, train_model
+from oag.pipeline.trainer import EarlierModel, describe_losses, finish_model, train_model
 from oag.pipeline.versions import TRAINING_CODE, code_version, digest
 from oag.progress import info
-from oag.training.pretrain.settings import PretrainSettings
+from oag.training.pretrain.settings import OPTIONAL_RECIPE, RECIPE, PretrainSettings
 
 
 def retrain(run: Run, scratch: Location) -> Json:
@@ -68,7 +68,8 @@ def is_still_valid(run: Run, result: Json) -> bool:
 
 def _stored_recipe(model: Json) -> Json:
     """Return the settings that affected the model's training, with defaults for any that its manifest lacks."""
-    return {name: model["settings"].get(name, default) for name, default in PretrainSettings().recipe.items()}
+    stored = {name: value for name, value in model["settings"].items() if name in (*RECIPE, *OPTIONAL_RECIPE)}
+    return PretrainSettings(**stored).recipe
 
 
 def _is_trained_on_ancestor(run: Run, model: Json) -> bool:
@@ -94,7 +95,11 @@ def _reason_to_skip(run: Run, current: Json, scratch: Location) -> str | None:
 def _can_continue(run: Run, current: Json) -> bool:
     """Return whether training may start from the current model's weights."""
     same_start = all(_stored_recipe(current)[key] == run.settings.pretrain.recipe[key] for key in ("preset", "start"))
-    return same_start and _is_trained_on_ancestor(run, current) and run.settings.retrain.from_current
+    # An adapter has an embedding for each name, and is quick to train again, so it never keeps taken-down data.
+    is_clean = not (
+        run.settings.pretrain.is_auto and takedowns_trained_on(run.lake, current, takedowns_in_force(run.lake))
+    )
+    return same_start and is_clean and _is_trained_on_ancestor(run, current) and run.settings.retrain.from_current
 
 
 def _train_model(run: Run, name: str, shards: Json, current: Json | None, scratch: Location) -> Json:
@@ -105,7 +110,10 @@ def _train_model(run: Run, name: str, shards: Json, current: Json | None, scratc
     # The checkpoint's name leaves out the code's version and the learning rate, so it survives a change of either.
     checkpoint = digest(shards, replace(settings, learning_rate=0.0).recipe, continues and current_name)
     folder, work = lake.model(name), run.work / f"training-{checkpoint}"
-    current_folder = lake.model(current_name) if current_name else None
+    earlier = None
+    if current:
+        papers = lake.snapshot(trained_on(current)).table("papers")
+        earlier = EarlierModel(lake.model(current["model"]), continues, papers if papers.is_dir() else None)
     model = {
         "model": name,
         "snapshot": run.snapshot.name,
@@ -113,7 +121,7 @@ def _train_model(run: Run, name: str, shards: Json, current: Json | None, scratc
         **training_history(lake, run.snapshot, current if continues else None),
         "compared_with": current_name,
         "promoted": False,
-        **train_model(run.shards, folder, settings, work, scratch, current_folder, continues),
+        **train_model(run.shards, folder, settings, work, scratch, earlier),
     }
     lake.confirm_locks()
     finish_model(folder, model, work)
@@ -131,12 +139,13 @@ def _reason_not_to_promote(run: Run, model: Json, current: Json | None) -> str |
         return f"{current['model']} was trained on a later snapshot"
     if policy == "never":
         return "retrain.promote is never"
-    if current is None or policy == "always":
+    if policy == "always":
         return None
     hint = "retrain.promote=always would promote it"
-    if model["compared_with"] != current["model"]:
+    if losses := describe_losses(model):
+        return f"{losses}; {hint}"
+    if current and model["compared_with"] != current["model"]:
         return f"it was not compared with {current['model']}; {hint}"
-    if "current_nats_per_character" not in model:
-        return f"there are no validation papers to compare it on; {hint}"
-    new, old = model["nats_per_character"], model["current_nats_per_character"]
-    return None if new <= old else f"its loss is {new} nats per character, against {old} for {current['model']}; {hint}"
+    if current and not model.get("comparison"):
+        return f"there are too few validation papers to compare it on; {hint}"
+    return None

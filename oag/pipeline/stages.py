@@ -15,6 +15,7 @@ from oag.pipeline.failures import run_acceptances
 from oag.pipeline.large_snapshots import needs_spark
 from oag.pipeline.runs import Run
 from oag.pipeline.sharding import shard_inputs, summarise_shards, write_shard_folder
+from oag.pipeline.trainer import describe_losses
 from oag.pipeline.versions import BUILD_CODE, SHARD_CODE, code_version, dump_version, link_version
 from oag.progress import step
 
@@ -160,10 +161,15 @@ def _write_shards(run: Run, scratch: Location) -> Json:
 
 def summarise_model(result: Json) -> str:
     """Describe a trained model in one line, from its manifest."""
+    name = f"model {result['model']}"
+    if losses := describe_losses(result):
+        return f"{name}: {losses}"
+    if tasks := [task["task"] for task in result.get("comparison", ())]:
+        return f"{name}, which is no worse than its baselines on {', '.join(tasks)}"
     if "validation_loss" not in result:
-        return f"model {result['model']}, with no validation papers to score it on"
-    losses = f"validation loss {result['validation_loss']:.2f} against {result['unigram_loss']:.2f} for a unigram model"
-    return f"model {result['model']}, {losses}"
+        return f"{name}, with no validation papers to score it on"
+    loss, baseline = result["validation_loss"], result["typed_unigram_loss"]
+    return f"{name}, validation loss {loss:.2f} against {baseline:.2f} for a unigram model of each entity type"
 
 
 STAGES = {

@@ -88,7 +88,8 @@ def test_a_month_built_on_it_keeps_its_ids_and_splits(upgraded):
 def test_its_model_is_continued_and_beaten(upgraded):
     old, new = finished_models(lake := Lake.at(upgraded / "lake"))
     assert new["continued_from"] == new["compared_with"] == old["model"]
-    assert new["nats_per_character"] < new["current_nats_per_character"]
+    assert new["validation_loss"] < old["validation_loss"]
+    assert {tuple(task["mrr"]) for task in new["comparison"]} == {("the new model", "the current model", "TF-IDF")}
     assert (current_model(lake), new["snapshot"], new["shards"]["snapshot"]) == (new, "june", "june")
     assert len({(lake.model(model["model"]) / "tokenizer.json").read_text() for model in (old, new)}) == 1
 

@@ -115,7 +115,7 @@ def test_a_rollback_purges_a_first_release_snapshot_and_names_the_models_that_re
     folders = [row["may_remain_in"] for row in json.loads(run_ok(lake, "takedowns", "--format=json").out)]
     assert folders == [f"models/{current_model(lake)['model']}"]
     run_ok(lake, "stage", "shards")
-    run_ok(lake, "pretrain", *SMALL, "--set=retrain.from_current=false", "--set=retrain.promote=always")
+    run_ok(lake, "pretrain", *SMALL, "--set=retrain.from_current=false")
     run_ok(lake, "gc")
     assert "have been purged from the lake" in run_ok(lake, "takedowns").err
     run = open_run(lake, None, replace(load_settings(), sources={"mag": [upgraded / "may/mag"]}))
@@ -214,8 +214,8 @@ def test_a_small_change_skips_training_and_a_worse_model_is_not_promoted(lake):
     lake.model_pointer.write_text(old["model"])
     outcome = cli("stage", "pretrain", "--scheduled", "--lake", lake.root, *SMALL, "--set=retrain.min_change=0.9")
     assert (outcome.status, "below retrain.min_change=0.9" in outcome.err) == (99, True)
-    bad_settings = ("--set=pretrain.steps=3", "--set=pretrain.learning_rate=1")
-    assert "is not promoted: its loss is" in run_ok(lake, "pretrain", *bad_settings).err
+    bad_settings = ("--set=pretrain.preset=tiny", "--set=pretrain.steps=3", "--set=pretrain.learning_rate=1")
+    assert "is not promoted: it loses to" in run_ok(lake, "pretrain", *bad_settings).err
     assert (current_model(lake), "was not promoted" in run_ok(lake, "status").out) == (old, True)
     run_ok(lake, "pretrain", *bad_settings, "--set=retrain.promote=always")
     assert current_model(lake)["settings"]["steps"] == 3

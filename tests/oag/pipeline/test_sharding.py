@@ -9,8 +9,9 @@ import pytest
 
 from oag.graph.lake.layout import PASSAGES
 from oag.training.data.shards import RowStream, paper_stream
+from oag.training.pretrain.hardware import plan_job
 from oag.training.pretrain.loader import MicroBatches
-from oag.training.pretrain.run import first_checkpoint, plan_job
+from oag.training.pretrain.preset_start import first_checkpoint
 from oag.training.pretrain.settings import PretrainSettings
 from tests.etl.fulltext.files import jats, pdf, tei
 from tests.lakes import cli, query
@@ -50,10 +51,10 @@ def test_one_domain_with_full_texts_that_leak_nothing(spark, lake, tmp_path):
     outcomes = {row["file"]: row["outcome"] for row in pq.read_table(out / "_text/files").to_pylist()}
     assert outcomes == {name: expected for name, (_, expected) in files.items()}
 
-    settings = PretrainSettings(steps=2, batch_size=2, text_share=0.5, loaders=0, ranks=1)
+    settings = PretrainSettings("tiny", steps=2, batch_size=2, text_share=0.5, loaders=0, ranks=1)
     passages = RowStream(out / PASSAGES, ("title", "authors", "sentences"), 0)
     state = first_checkpoint(paper_stream(out, "train", 0), passages, settings, {}, None)
-    text = MicroBatches(plan_job(settings, out, tmp_path, tmp_path), state.schedule, state.tokenizer, 0)[0]
+    text = MicroBatches(plan_job(settings, state, out, tmp_path, tmp_path), state.schedule, state.tokenizer, 0)[0, 0]
     text.inputs.tokens[text.masked] = text.labels
     read = state.tokenizer.decode(text.inputs.tokens.tolist())
     assert (known[0][0].lower()[:12] in read, "we grow e. coli" in read, "warm gas" in read) == (True, True, False)
