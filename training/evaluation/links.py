@@ -125,8 +125,10 @@ def _node_features(graph: Graph, predictor: Predictor | None) -> dict[str, Tenso
     """
     papers = []
     for kind, nodes in graph.nodes.items():
-        is_text = kind == "paper" or not predictor
-        papers += [Paper(text, {}) if is_text else Paper("", {KINDS[kind]: [text]}) for _, text in nodes]
+        if predictor and kind != "paper":
+            papers += [predictor.name_as_paper(KINDS[kind], name) for _, name in nodes]
+        else:
+            papers += [Paper(text, {}) for _, text in nodes]
     if predictor:
         vectors = predictor.embed(papers)
     else:

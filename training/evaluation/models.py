@@ -10,10 +10,10 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from oag.graph.lake.layout import MANIFEST, Json, read_manifest
 from oag.graph.lake.locations import locate
 from oag.graph.lake.models import model_folder
-from oag.training.inference.predictor import Predictor, is_text_only
+from oag.training.inference.loading import load_predictor
+from oag.training.inference.predictor import Predictor
 from oag.training.model.initialisation import initial_model
 from oag.training.model.papers import Paper
-from oag.training.model.pretrained import load_pretrained
 
 
 class NamedModel(NamedTuple):
@@ -27,11 +27,9 @@ class NamedModel(NamedTuple):
 
 
 def _load_model(name: str, source: str, flag: str) -> NamedModel:
-    """Load a lake's current model, a model's folder or a Hugging Face BERT. Error messages begin with `flag`."""
-    model, tokenizer = load_pretrained(source, 0, flag)
-    folder = model_folder(locate(source))
-    manifest = read_manifest(folder / MANIFEST) or {}
-    return NamedModel(name, Predictor(model, tokenizer, is_text_only(model, folder)), manifest)
+    """Load a lake's current model, a model's folder or a Hugging Face encoder. Error messages begin with `flag`."""
+    predictor = load_predictor(source, flag)
+    return NamedModel(name, predictor, read_manifest(model_folder(locate(source)) / MANIFEST) or {})
 
 
 def load_models(model: str, controls: Sequence[str]) -> list[NamedModel]:

@@ -5,7 +5,6 @@ is the papers under one name.
 """
 
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from oag.progress import step
 from oag.training.evaluation.datasets import Namesakes
 from oag.training.evaluation.models import NamedModel, paper_tfidf
-from oag.training.evaluation.scores import Score
+from oag.training.evaluation.scores import Score, mean_score
 from oag.training.evaluation.task_metrics import pairwise_f1
 from oag.training.inference.disambiguation import cluster_vectors
 from oag.training.inference.predictor import Predictor, Vectors
@@ -31,15 +30,15 @@ def evaluate(valid: list[Namesakes], test: list[Namesakes], models: Sequence[Nam
 
     The score of giving all of a name's papers to one person is yielded too, as a baseline.
     """
-    baseline = fmean(pairwise_f1([0] * len(block.people), block.people) for block in test)
+    baseline = np.array([pairwise_f1([0] * len(block.people), block.people) for block in test])
     for setting, keys in SETTINGS.items():
         for name, predictor, _ in models:
             with step(f"{setting}: {name}"):
                 vectors = list(_embed_blocks(predictor, [*valid, *test], ("title", *keys)))
             threshold = _best_threshold(vectors[: len(valid)], valid)
-            yield Score("names", setting, name, METRIC, _mean_f1(vectors[len(valid) :], test, [threshold])[0])
+            yield mean_score("names", setting, name, METRIC, _f1_scores(vectors[len(valid) :], test, [threshold])[:, 0])
             yield Score("names", setting, name, "threshold", threshold)
-        yield Score("names", setting, "one person", METRIC, baseline)
+        yield mean_score("names", setting, "one person", METRIC, baseline)
 
 
 def choose_threshold(predictor: Predictor, valid: Sequence[Namesakes], keys: Sequence[str]) -> float:
@@ -52,7 +51,7 @@ def choose_threshold(predictor: Predictor, valid: Sequence[Namesakes], keys: Seq
 
 def _best_threshold(vectors: Sequence[Vectors], valid: Sequence[Namesakes]) -> float:
     """Return the clustering threshold with the highest mean F1 on the validation names."""
-    return THRESHOLDS[int(np.argmax(_mean_f1(vectors, valid, THRESHOLDS)))]
+    return THRESHOLDS[int(_f1_scores(vectors, valid, THRESHOLDS).mean(0).argmax())]
 
 
 def _embed_blocks(predictor: Predictor | None, blocks: Sequence[Namesakes], keys: Sequence[str]) -> Iterator[Vectors]:
@@ -65,9 +64,9 @@ def _embed_blocks(predictor: Predictor | None, blocks: Sequence[Namesakes], keys
         yield rows if predictor else rows[:, np.unique(rows.indices)].toarray()
 
 
-def _mean_f1(vectors: Sequence[Vectors], blocks: Sequence[Namesakes], thresholds: Sequence[float]) -> list[float]:
-    """Cluster each author name's paper vectors at each threshold, and return each threshold's mean pairwise F1."""
+def _f1_scores(vectors: Sequence[Vectors], blocks: Sequence[Namesakes], thresholds: Sequence[float]) -> np.ndarray:
+    """Cluster each author name's paper vectors at each threshold, and return the F1 as [names, thresholds]."""
     scores = []
     for rows, block in zip(vectors, blocks, strict=True):
         scores.append([pairwise_f1(labels.tolist(), block.people) for labels in cluster_vectors(rows, thresholds)])
-    return np.mean(scores, axis=0).tolist()
+    return np.array(scores)

@@ -20,6 +20,23 @@ _ZERO_SHOT = {  # Table 2: Hit@1 of both, then MRR of both.
         "+abstract": (.1033, .2167, .22, .38), "+both": (.1240, .2153, .25, .38),
     },
 }  # fmt: skip
+_ABLATIONS = {  # Tables 9 and 8, in the same order. For SciBERT, Table 8 adds a prompt, except for venues.
+    "field": {
+        "plain, left to right": (.2005, .3494, .37, .53), "+prompt, left to right": (.2965, .3784, .47, .56),
+        "+abstract, left to right": (.2567, .4975, .43, .67), "+both, left to right": (.3521, .4983, .52, .67),
+        "+abstract, length norm 0.5": (.3207, .4808, .51, .66), "+abstract, length norm 1": (.1485, .4536, .36, .63),
+    },
+    "venue": {
+        "plain, left to right": (.0840, .1133, .20, .24), "+prompt, left to right": (.0957, .1253, .21, .26),
+        "+abstract, left to right": (.1143, .4050, .24, .59), "+both, left to right": (.1117, .2217, .24, .38),
+        "+abstract, length norm 0.5": (.1930, .3820, .33, .57), "+abstract, length norm 1": (.0707, .3613, .23, .55),
+    },
+    "affiliation": {
+        "plain, left to right": (.0690, .0547, .18, .17), "+prompt, left to right": (.0803, .0550, .20, .17),
+        "+abstract, left to right": (.0763, .2193, .19, .38), "+both, left to right": (.1147, .0680, .23, .19),
+        "+abstract, length norm 0.5": (.1083, .1990, .23, .36), "+abstract, length norm 1": (.0923, .1647, .21, .31),
+    },
+}  # fmt: skip
 _SUPERVISED = {  # Table 4: frozen, then fine-tuned.
     "field": {
         "title": (.3325, .4328, .5513, .5454), "+authors": (.3015, .4187, .5563, .5530),
@@ -44,6 +61,7 @@ _NAMES = {  # Table 5.
 _LINKS = {"paper-field": {"": (0.4740, 0.4892, 0.5743, 0.6099)}, "paper-venue": {"": (0.4570, 0.4844, 0.2834, 0.3131)}}
 _TABLES: dict[str, tuple[tuple[str, ...], dict]] = {
     "zero-shot": (("Hit@1", "MRR"), _ZERO_SHOT),
+    "ablations": (("Hit@1", "MRR"), {kind: _ZERO_SHOT[kind] | _ABLATIONS[kind] for kind in _ZERO_SHOT}),
     "supervised": (("frozen", "fine-tuned"), _SUPERVISED),
     "names": (("pairwise F1",), {"names": _NAMES}),
     "links": (("NDCG", "MRR"), _LINKS),
@@ -69,6 +87,8 @@ _NLP = {  # Table 6, by task and the start of a dataset's name. SciBERT's scores
 
 def published_scores(evaluation: str, task: str, setting: str) -> Iterator[Score]:
     """Yield the published scores for one row of an evaluation's table. For `nlp`, `setting` is the dataset's name."""
+    if evaluation == "similarity":  # The OAG-BERT paper has no such experiment.
+        return
     if evaluation == "nlp":
         matches = (row for (kind, prefix), row in _NLP.items() if kind == task and setting.lower().startswith(prefix))
         by_metric = next(matches, {})

@@ -7,13 +7,14 @@ from functools import partial
 from oag.graph.lake.layout import SHARD_MANIFEST, Lake, read_manifest
 from oag.graph.lake.models import finished_models
 from oag.progress import info
-from oag.training.evaluation import datasets, names, reference, supervised, zero_shot
+from oag.training.evaluation import datasets, names, reference, similarity, supervised, zero_shot
 from oag.training.evaluation.models import NamedModel
 from oag.training.evaluation.nlp.files import NlpDataset
 from oag.training.evaluation.nlp.tasks import evaluate_nlp
 from oag.training.evaluation.scores import Score, SkipTask
 from oag.training.inference.fine_tuning import TuningConfig
 from oag.training.inference.snapshots import Database
+from oag.training.pretrain.settings import AUTO
 
 PreparedTask = tuple[str, Iterator[Score]]
 """A description of a task's data, and an iterator that computes its scores."""
@@ -34,6 +35,9 @@ class EvaluationConfig:
     graph_papers: int
     """The most papers in the graph of a link prediction task."""
     nlp_sets: Sequence[NlpDataset]
+    similarity_sets: Sequence[similarity.SimilaritySet]
+    labelled_names: tuple[list[datasets.Namesakes], list[datasets.Namesakes]] | None
+    """The validation and test names of a labelled set. Without one, names are drawn from the snapshot."""
 
 
 @dataclass
@@ -49,11 +53,13 @@ class Report:
 
 
 def evaluate(evaluation: str, db: Database | None, plan: EvaluationConfig) -> Report:
-    """Run one of `zero-shot`, `supervised`, `names`, `links` and `nlp`. All but `nlp` need `open_holdout`'s `db`."""
+    """Run one evaluation. Those that draw their data from a snapshot need `open_holdout`'s `db`."""
     info(evaluation)
     report = Report(evaluation)
     if evaluation == "nlp" and not plan.nlp_sets:
         report.skipped["all"] = "its datasets are not part of a snapshot: name their folder with --nlp"
+    if evaluation == "similarity" and not plan.similarity_sets:
+        report.skipped["all"] = "its datasets are not part of a snapshot: name their folder with --similarity"
     for task, prepare in _tasks(evaluation, db, plan).items():
         try:
             report.data[task], scores = prepare()
@@ -74,9 +80,11 @@ def _tasks(evaluation: str, db: Database | None, plan: EvaluationConfig) -> dict
     """Map the name of each of the evaluation's tasks to a function that prepares it."""
     if evaluation == "nlp":
         return {data.name: partial(_nlp_task, data, plan) for data in plan.nlp_sets}
-    assert db
+    if evaluation == "similarity":
+        return {data.name: partial(_similarity_task, data, plan) for data in plan.similarity_sets}
     if evaluation == "names":
         return {"names": partial(_names_task, db, plan)}
+    assert db
     if evaluation == "links":
         # Affiliations have no link task. They are reported as skipped only if the user asked for nothing else.
         kinds = [kind for kind in plan.kinds if kind != "affiliation" or len(plan.kinds) == 1]
@@ -88,19 +96,29 @@ def _classification_task(evaluation: str, db: Database, kind: str, plan: Evaluat
     """Draw papers to classify by `kind`, such as venue. Return a description of them, and the models' lazy scores."""
     dataset = datasets.draw_classes(db, kind, plan.per_class)
     sizes = f"{len(dataset.names)} classes, {len(dataset.test):,} test papers"
-    if evaluation == "zero-shot":
+    if evaluation != "supervised":
+        settings = zero_shot.SETTINGS if evaluation == "zero-shot" else zero_shot.ABLATIONS
         abstracts = sum(bool(paper["abstract"]) for paper in dataset.test)
-        return f"{sizes}, {abstracts:,} with an abstract", zero_shot.evaluate(kind, dataset, plan.models)
+        return f"{sizes}, {abstracts:,} with an abstract", zero_shot.evaluate(kind, dataset, plan.models, settings)
     scores = supervised.evaluate(kind, dataset, plan.models, plan.seeds, None if plan.is_frozen else plan.tuning)
     return f"{sizes}, {len(dataset.train):,} for training and validation", scores
 
 
-def _names_task(db: Database, plan: EvaluationConfig) -> PreparedTask:
+def _names_task(db: Database | None, plan: EvaluationConfig) -> PreparedTask:
     """Draw ambiguous author names to disambiguate. Return a description of them, and the models' lazy scores."""
-    valid, test = datasets.draw_namesakes(db)
+    if plan.labelled_names:
+        (valid, test), answers = plan.labelled_names, "with the set's own labels"
+    else:
+        assert db
+        (valid, test), answers = datasets.draw_namesakes(db), "as the graph links them"
     papers = sum(len(block.papers) for block in test)
-    sizes = f"{len(valid)} validation names, and {len(test)} test names on {papers:,} papers, as the graph links them"
+    sizes = f"{len(valid)} validation names, and {len(test)} test names on {papers:,} papers, {answers}"
     return sizes, names.evaluate(valid, test, plan.models)
+
+
+def _similarity_task(data: similarity.SimilaritySet, plan: EvaluationConfig) -> PreparedTask:
+    """Return a description of a set of graded similar papers, and the models' lazy scores on it."""
+    return f"{len(data.pools):,} queries, {len(data.papers):,} papers", similarity.evaluate(data, plan.models)
 
 
 def _links_task(db: Database, kind: str, plan: EvaluationConfig) -> PreparedTask:
@@ -136,5 +154,8 @@ def leakage_warnings(models: Sequence[NamedModel], lake: Lake, snapshot: str) ->
         if manifest is not None:
             is_from_lake = manifest in finished_models(lake) or manifest.get("shards") in shard_manifests
             source = (manifest.get("shards") or {}).get("snapshot")
-            if not is_from_lake or source not in lineage or manifest.get("settings", {}).get("start"):
+            settings = manifest.get("settings", {})
+            if not is_from_lake or source not in lineage or settings.get("start"):
                 yield f"Cannot confirm that {name} was trained on this lake alone. It may have seen these papers."
+            elif settings.get("preset") == AUTO:
+                yield f"The pretrained encoder that {name} started from may have seen these papers."

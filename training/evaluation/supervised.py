@@ -9,7 +9,7 @@ import numpy as np
 from oag.progress import step
 from oag.training.evaluation.datasets import TRAIN_RATIO, ClassDataset
 from oag.training.evaluation.models import NamedModel, paper_tfidf
-from oag.training.evaluation.scores import Score, mean_and_std
+from oag.training.evaluation.scores import Score, mean_and_std, standard_error
 from oag.training.inference import classifier
 from oag.training.inference.classifier import LabelledPapers, Labels
 from oag.training.inference.fine_tuning import TuningConfig
@@ -43,7 +43,8 @@ def evaluate(
                 predictions = _train_and_predict(predictor, papers, dataset.labels, seeds, tuning)
             for metric, runs in predictions.items():
                 accuracies = [classifier.accuracy(run, dataset.answers) for run in runs]
-                yield Score(kind, setting, name, metric, *mean_and_std(accuracies))
+                error = standard_error(np.mean([run == dataset.answers for run in runs], axis=0))
+                yield Score(kind, setting, name, metric, *mean_and_std(accuracies), error)
         yield Score(kind, setting, "chance", "frozen", 1 / len(dataset.names))
 
 

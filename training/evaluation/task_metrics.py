@@ -35,17 +35,27 @@ def _first_relevant(scores: Scores, relevant: Relevant) -> tuple[NDArray[np.int6
     return (scores > best).sum() + 1 + np.arange(len(remaining)), missed_before * hits / remaining
 
 
+def hits_at_1(scores: Scores, relevant: Relevant) -> Scores:
+    """Return each query's chance of having a relevant candidate on top."""
+    return np.array([chances[ranks == 1].sum() for ranks, chances in map(_first_relevant, scores, relevant)])
+
+
+def reciprocal_ranks(scores: Scores, relevant: Relevant) -> Scores:
+    """Return the reciprocal rank of each query's first relevant candidate."""
+    return np.array([(chances / ranks).sum() for ranks, chances in map(_first_relevant, scores, relevant)])
+
+
 def hit_at_1(scores: Scores, relevant: Relevant) -> float:
     """Return the share of queries with a relevant candidate on top. Both arrays are [queries, candidates].
 
     Every query must have a relevant candidate.
     """
-    return fmean(chances[ranks == 1].sum() for ranks, chances in map(_first_relevant, scores, relevant))
+    return fmean(hits_at_1(scores, relevant))
 
 
 def mrr(scores: Scores, relevant: Relevant) -> float:
     """Return the mean reciprocal rank of each query's first relevant candidate."""
-    return fmean((chances / ranks).sum() for ranks, chances in map(_first_relevant, scores, relevant))
+    return fmean(reciprocal_ranks(scores, relevant))
 
 
 def mean_ndcg(scores: Scores, relevant: Relevant) -> float:

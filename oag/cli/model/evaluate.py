@@ -21,9 +21,11 @@ TITLES = {
     "names": "Name disambiguation, macro-averaged over names (Table 5 of the OAG-BERT paper)",
     "links": "Link prediction with HGT (Table 7 of the OAG-BERT paper)",
     "nlp": "NLP tasks (Table 6 of the OAG-BERT paper)",
+    "similarity": "Ranking of similar papers",
+    "ablations": "Zero-shot inference by decoding order and length norm (Tables 9 and 8 of the OAG-BERT paper)",
 }
 KINDS = ("field", "venue", "affiliation")
-COLUMNS = ("evaluation", "task", "setting", "model", "metric", "value", "spread", "note")
+COLUMNS = ("evaluation", "task", "setting", "model", "metric", "value", "spread", "note", "standard_error")
 PAPER_CAVEAT = (
     "The columns marked (paper) are from Liu et al. (2022), whose data and model size differ from these: they had 12 "
     "layers of width 768, trained on 120M papers, and, except for NLP, other test sets. They show the pattern to "
@@ -34,15 +36,19 @@ PAPER_CAVEAT = (
 def register(actions: Commands) -> None:
     text = "run the OAG-BERT paper's experiments on the snapshot's held-out papers and on NLP datasets"
     parser = add_command(actions, "evaluate", run, text)
-    text = f"any of {', '.join(TITLES)} (default: all)"
+    text = f"any of {', '.join(TITLES)} (default: all but ablations)"
     parser.add_argument("evaluations", nargs="*", type=_parse_evaluation, metavar="EVALUATION", help=text)
-    inputs.add_model_flags(parser, "a model's folder, or a Hugging Face BERT's name")
+    inputs.add_model_flags(parser)
     text = "a model to compare with: untrained, tfidf (not for nlp), or a value as for --model; may repeat"
     parser.add_argument("--control", action="append", default=[], metavar="MODEL", help=text)
     text = "run only the tasks about this kind of entity; may repeat"
     parser.add_argument("--kind", action="append", choices=KINDS, type=str.lower, help=text)
     text = "an NLP dataset's folder, or a folder of them; may repeat. To state its task, write TASK=DIR"
     parser.add_argument("--nlp", action="append", default=[], metavar="DIR", help=text)
+    text = "a folder of graded similar papers, such as CSFCube's; may repeat"
+    parser.add_argument("--similarity", action="append", default=[], metavar="DIR", help=text)
+    text = "a folder of labelled author names in WhoIsWho's format (default: the graph's own authors)"
+    parser.add_argument("--names", metavar="DIR", help=text)
     text = "test papers of each class (default: 100, or fewer where the snapshot is small)"
     parser.add_argument("--per-class", type=int, metavar="N", help=text)
     text = "papers in the graph that `links` is evaluated on (default: 20000)"
@@ -62,6 +68,7 @@ def _parse_evaluation(text: str) -> str:
 
 def run(args: argparse.Namespace) -> None:
     """Run the chosen experiments of the OAG-BERT paper on the model and its controls, and print the scores."""
+    from oag.benchmarks.evaluation_sets import read_labelled_names, read_similarity_set
     from oag.training.evaluation.datasets import open_holdout
     from oag.training.evaluation.models import load_models
     from oag.training.evaluation.nlp.files import read_datasets
@@ -69,20 +76,27 @@ def run(args: argparse.Namespace) -> None:
     from oag.training.inference.fine_tuning import TuningConfig
     from oag.training.inference.options import check_range
 
-    # By default run every evaluation, or only `nlp` if there are NLP sets and no lake.
-    names = list(dict.fromkeys(args.evaluations or (TITLES if args.lake or not args.nlp else ["nlp"])))
-    if ("nlp" in args.evaluations and not args.nlp) or (args.nlp and "nlp" not in names):
-        raise InputError("the evaluation nlp needs --nlp DIR, and no other evaluation uses that flag")
-    snapshot = inputs.snapshot_from_args(args) if names != ["nlp"] else None
+    given = [name for name in ("nlp", "similarity", "names") if getattr(args, name)]
+    # By default run every evaluation or, without a lake, those whose data is given.
+    defaults = given if given and not args.lake else [name for name in TITLES if name != "ablations"]
+    names = list(dict.fromkeys(args.evaluations or defaults))
+    for name in ("nlp", "similarity"):
+        if name in args.evaluations and name not in given:
+            raise InputError(f"the evaluation {name} needs --{name} DIR")
+    if unused := [name for name in given if name not in names]:
+        raise InputError(f"only the evaluation {unused[0]} uses --{unused[0]}")
+    snapshot = inputs.snapshot_from_args(args) if set(names) - set(given) else None
     check_range("--seeds", args.seeds, 1, 100)
     check_range("--graph-papers", args.graph_papers, 1, 200_000)
     check_range("--per-class", 2 if args.per_class is None else args.per_class, 2, 1000)
     tuning, nlp_sets = TuningConfig(args.epochs, args.learning_rate), read_datasets(args.nlp)
+    sets = (nlp_sets, list(map(read_similarity_set, args.similarity)), args.names and read_labelled_names(args.names))
     models, kinds = load_models(inputs.model_path(args), args.control), list(dict.fromkeys(args.kind or KINDS))
-    plan = EvaluationConfig(models, kinds, args.seeds, tuning, args.frozen, args.per_class, args.graph_papers, nlp_sets)
+    plan = EvaluationConfig(models, kinds, args.seeds, tuning, args.frozen, args.per_class, args.graph_papers, *sets)
     predictor = models[0].predictor
     assert predictor  # The first model is --model. Only a control such as tfidf has no predictor.
-    caveats = [PAPER_CAVEAT.format(layers=len(predictor.model.layers), width=predictor.width)]
+    caveats = [PAPER_CAVEAT.format(layers=predictor.model.config.num_hidden_layers, width=predictor.width)]
+    caveats.append("A figure in brackets is the standard error over test items, and ± the deviation over seeds.")
     caveats += leakage_warnings(models, Lake.at(args.lake), snapshot.name) if snapshot else ()
     (print if args.format == "table" else info)("\n".join(caveats))  # Keep them out of CSV and JSON output.
     with open_holdout(snapshot) if snapshot else nullcontext() as db:
@@ -98,9 +112,10 @@ def _score_rows(reports: Iterable["Report"]) -> Iterator[tuple[Any, ...]]:
     """Yield a row of `COLUMNS` for each score, and for each task that was skipped."""
     for report in reports:
         for score in report.scores:
-            yield report.evaluation, *score, report.data.get(score.task) or report.data[score.setting]
+            *values, error = score
+            yield report.evaluation, *values, report.data.get(score.task) or report.data[score.setting], error
         for task, reason in report.skipped.items():
-            yield report.evaluation, task, None, None, None, None, None, f"skipped: {reason}"
+            yield report.evaluation, task, None, None, None, None, None, f"skipped: {reason}", None
 
 
 def _print_table(report: "Report") -> None:
@@ -113,6 +128,7 @@ def _print_table(report: "Report") -> None:
     cells: dict[tuple[str, str, str], dict[str, str]] = {}
     for score in report.scores:
         spread = "" if score.spread is None else f" ±{score.spread:.3f}"
+        spread += "" if score.error is None else f" ({score.error:.3f})"
         cells.setdefault((score.task, score.setting, score.metric), {})[score.model] = f"{score.value:.3f}{spread}"
     models = sorted(dict.fromkeys(score.model for score in report.scores), key=lambda name: name.endswith("(paper)"))
     if cells:

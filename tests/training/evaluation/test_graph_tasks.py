@@ -114,4 +114,4 @@ def test_a_task_without_data_is_skipped_with_the_reason(small_model, tmp_path):
     assert outcome.status == 0, outcome.err
     for message in ("data and model size differ", "may have seen these papers", "field: skipped, since 0 fields have"):
         assert message in outcome.out
-    assert outcome.out.count("skipped, since") == 5
+    assert outcome.out.count("skipped, since") == 6
