@@ -14,6 +14,8 @@ from oag.training.model.layers import PackedPapers, to_device
 from oag.training.model.model import OagBert
 from oag.training.model.papers import EntityType
 
+GRAPH_EMPHASIS = 4 / 3
+"""The contrastive objectives lengthen the graph vector by this factor. Their temperatures were chosen with it."""
 PARTNER_TEMPERATURE = 0.1
 NAME_TEMPERATURES = {EntityType.VENUE: 0.2, EntityType.FIELD: 0.2, EntityType.AFFILIATION: 0.1, EntityType.AUTHOR: 0.06}
 """A higher temperature needs larger gaps between cosines, so broad classes such as venues form wider clusters."""
@@ -34,10 +36,11 @@ class NameTargets(NamedTuple):
 
 @dataclass(frozen=True)
 class AdapterBatch:
-    """Papers, related papers and entities' names, with the targets of four objectives.
+    """Papers, related papers and entities' names, with the targets of its objectives.
 
     A paper has to find its related paper among the others, find each of its hidden entities among the names of that
-    kind, and predict those names' lengths. Some papers also predict the masked tokens of one of the names.
+    kind, and predict those names' lengths. It finds the names twice: by cosine, which trains the vectors, and through
+    the name head. Some papers also predict the masked tokens of one of the names.
     """
 
     inputs: PackedPapers
@@ -65,7 +68,7 @@ class AdapterBatch:
     def kinds(self) -> Tensor:
         """The index in `LOSS_KINDS` under which each loss is reported."""
         names = sum(len(target.papers) for target in self.targets.values())
-        counts = {"similarity": self.size, "names": names, "lengths": names}
+        counts = {"similarity": self.size, "names": names, "name_head": names, "lengths": names}
         labels = self.masked.labels
         parts = [labels.new_full((count,), LOSS_KINDS.index(kind)) for kind, count in counts.items()]
         return torch.cat([*parts, self.masked.kinds])
@@ -81,10 +84,17 @@ class AdapterBatch:
         """Return every loss, in the order of `kinds`."""
         assert model.adapter
         vectors = model.adapter.embed(self.inputs, text_vectors)
-        papers = vectors[: self.size].detach()  # Only the contrastive objectives shape the vectors.
+        text, graph = vectors.split([model.config.hidden_size, model.config.adapter_size], 1)
+        contrastive = self._contrastive_losses(F.normalize(torch.cat([text, GRAPH_EMPHASIS * graph], 1)))
+        vectors = vectors.detach()  # Only the contrastive objectives shape the vectors.
+        papers = vectors[: self.size]
+        rankings = [
+            _name_losses(model.adapter.name_logits(papers[rows], vectors[names.start : names.stop], kind), answers)
+            for kind, (rows, answers, _, names) in self.targets.items()
+        ]
         log_probs = model.adapter.length_log_probabilities(papers)
         lengths = [-log_probs[target.papers, int(kind), target.lengths - 1] for kind, target in self.targets.items()]
-        return torch.cat([*self._contrastive_losses(vectors), *lengths, self.token_losses(model, papers)])
+        return torch.cat([*contrastive, *rankings, *lengths, self.token_losses(model, papers)])
 
     def token_losses(self, model: OagBert, vectors: Tensor) -> Tensor:
         """Return the loss of each masked token, given the papers' vectors."""
@@ -100,7 +110,10 @@ class AdapterBatch:
             losses = [-(papers @ partners.T / PARTNER_TEMPERATURE).log_softmax(1).diagonal()]
             for kind, (rows, answers, _, names) in self.targets.items():
                 logits = papers[rows] @ vectors[names.start : names.stop].T / NAME_TEMPERATURES[kind]
-                # The names' frequencies are added here, so that the vectors need not encode which names are common.
-                logits = logits + answers.bincount(minlength=len(names)).log()
-                losses.append(F.cross_entropy(logits, answers, reduction="none"))
+                losses.append(_name_losses(logits, answers))
         return losses
+
+
+def _name_losses(logits: Tensor, answers: Tensor) -> Tensor:
+    """Return each paper's cross-entropy. The names' frequencies are added, so that the model need not learn them."""
+    return F.cross_entropy(logits + answers.bincount(minlength=logits.shape[1]).log(), answers, reduction="none")

@@ -14,7 +14,7 @@ from oag.training.model.layers import PackedPapers, to_device
 from oag.training.model.model import OagBert
 from oag.training.model.papers import EntityType
 
-LOSS_KINDS = (*(kind.name.lower() for kind in EntityType), "similarity", "names", "lengths")
+LOSS_KINDS = (*(kind.name.lower() for kind in EntityType), "similarity", "names", "name_head", "lengths")
 """The categories under which losses are reported: the masked tokens of each entity type, and the other objectives."""
 TEMPERATURE = 0.05
 """The similarity objective divides its cosines by this number, before the softmax."""

@@ -10,7 +10,6 @@ from torch.nn import functional as F
 
 from oag.errors import InputError
 from oag.progress import info
-from oag.training.data.adapter_batches import NAME_TEMPERATURES
 from oag.training.data.batches import TEMPERATURE
 from oag.training.inference.generation import AnyWords, KnownNames, generate_names
 from oag.training.inference.options import METHODS, PROMPTS, check_range
@@ -128,14 +127,20 @@ def _score_names(
 def _score_by_vectors(
     predictor: Predictor, papers: Iterable[Paper], names: Sequence[str], kind: EntityType
 ) -> Iterator[np.ndarray]:
-    """Yield, for each paper, the log-softmax over the names of their cosines with it."""
-    has_adapter = predictor.model.adapter is not None
-    inputs = (Paper.of_name(kind, name) if has_adapter else Paper(name, {}) for name in names)
-    name_vectors = F.normalize(torch.from_numpy(predictor.embed(inputs)))
-    temperature = NAME_TEMPERATURES[kind] if has_adapter and predictor.can_decode(kind) else TEMPERATURE
+    """Yield, for each paper, the log-softmax over the names of how well their vectors fit its vector."""
+    adapter = predictor.model.adapter
+
+    def embed(inputs: Iterable[Paper]) -> torch.Tensor:
+        return F.normalize(torch.from_numpy(predictor.embed(inputs))).to(predictor.device)
+
+    name_vectors = embed(Paper.of_name(kind, name) if adapter else Paper(name, {}) for name in names)
     for chunk in chunks(papers, PAPERS_PER_CHUNK):
-        vectors = predictor.embed(replace(paper, entities=paper.entities | {kind: []}) for paper in chunk)
-        yield from (F.normalize(torch.from_numpy(vectors)) @ name_vectors.T / temperature).log_softmax(1).numpy()
+        vectors = embed(replace(paper, entities=paper.entities | {kind: []}) for paper in chunk)
+        with predictor.inference():
+            logits = (
+                adapter.name_logits(vectors, name_vectors, kind) if adapter else vectors @ name_vectors.T / TEMPERATURE
+            )
+        yield from logits.log_softmax(1).cpu().numpy()
 
 
 def _why_not_decoded(predictor: Predictor, kind: EntityType) -> str:

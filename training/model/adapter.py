@@ -18,8 +18,9 @@ from .layers import Layer, ModelConfig, PackedPapers
 TEXT, AUTHOR = 0, 1
 """Two of the entity types."""
 MAX_ENTITY_TOKENS = 32
-GRAPH_LENGTH = 0.8
-"""The length of the graph vector, if that of the text vector is 1. It gives the graph 39% of a cosine."""
+GRAPH_LENGTH = 0.6
+"""The length of the graph vector, if that of the text vector is 1. It gives the graph 26% of a cosine."""
+NAME_TEMPERATURE = 0.1
 TABLE_SCALE = 30.0
 """Multiplies the word and name embeddings. Under Adam that raises their learning rate, which rare rows need."""
 DROPOUT = 0.1
@@ -55,6 +56,7 @@ class Adapter(nn.Module):
         self.register_buffer("name_keys", torch.zeros(config.name_vocab_size, dtype=torch.int64))
         self.linear = nn.Linear(width, size)
         self.mlp = _mlp(width, 4 * size, size, DROPOUT)
+        self.name_head = nn.Linear(width + size, config.type_vocab_size * size)
         self.length_head = _mlp(width + size, 4 * size, config.type_vocab_size * MAX_ENTITY_TOKENS, DROPOUT)
 
         self.context = _mlp(width + size, 4 * size, width, DROPOUT)
@@ -87,6 +89,16 @@ class Adapter(nn.Module):
         groups, used = inputs.papers * self.config.type_vocab_size + inputs.types, is_used.float()
         counts = used.new_zeros(len(inputs.lengths) * self.config.type_vocab_size).index_add(0, groups, used)
         return used * counts[groups].clamp(min=1).rsqrt()
+
+    def name_logits(self, vectors: Tensor, name_vectors: Tensor, kind: int) -> Tensor:
+        """Score names of one type as each paper's entity: [papers, names].
+
+        A score is the two vectors' scaled cosine, plus a learnt correction that separates similar names.
+        """
+        size = self.config.adapter_size
+        queries = self.name_head(_unit_variance(vectors)).float().unflatten(1, (-1, size))[:, kind]
+        with torch.autocast(vectors.device.type, enabled=False):  # bf16 is too coarse to separate the cosines.
+            return vectors @ name_vectors.T / NAME_TEMPERATURE + queries @ F.normalize(name_vectors[:, -size:]).T
 
     def length_log_probabilities(self, vectors: Tensor) -> Tensor:
         """Predict how many tokens each paper's entity of each type has: [papers, types, MAX_ENTITY_TOKENS].

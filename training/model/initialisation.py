@@ -41,13 +41,16 @@ def initial_model(config: ModelConfig, log_frequencies: Tensor, seed: int) -> Oa
 def initial_adapter(config: ModelConfig, log_frequencies: Tensor, seed: int) -> OagBert:
     """Return a model with a new adapter and token head. The caller supplies the encoder's weights.
 
-    The embeddings of words, names and entity positions start at zero, so one that is never trained has no effect.
+    The embeddings of words, names and entity positions start at zero, and so does the name head. A part of them that is
+    never trained then has no effect.
     """
     torch.manual_seed(seed)
     model = OagBert(config)
     assert model.adapter
     for table in (model.adapter.words, model.adapter.names, model.adapter.entity_positions):
         table.weight.zero_()
+    for tensor in model.adapter.name_head.parameters():
+        tensor.zero_()
     model.head.bias.copy_(log_frequencies)
     return model
 

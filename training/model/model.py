@@ -60,10 +60,11 @@ class Backbone(nn.Module):
 
     def pool(self, hidden: Tensor, inputs: PackedPapers, pooling: str | None = None) -> Tensor:
         """Reduce the encoder's token vectors to [papers, width], by the model's own pooling or by another."""
+        lengths = inputs.bounds.diff().long()
         if (pooling := pooling or self.pooling) == "mean":
-            lengths = inputs.bounds.diff().long()
             return torch.segment_reduce(hidden.float(), "sum", lengths=lengths) / lengths.clamp(min=1)[:, None]
-        first = hidden[inputs.bounds[:-1].long()]
+        # A paper with no tokens gets a row of zeros.
+        first = F.pad(hidden, (0, 0, 0, 1))[inputs.bounds[:-1].long().where(lengths > 0, len(hidden))]
         return (self.pooler(first).tanh() if self.pooler and pooling == "pooler" else first).float()
 
     def embed(self, inputs: PackedPapers) -> Tensor:

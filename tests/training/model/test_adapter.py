@@ -58,6 +58,14 @@ def test_a_vector_does_not_depend_on_the_rest_of_its_batch(model):
     assert np.allclose(model.embed(papers), np.concatenate([model.embed([paper]) for paper in papers]), atol=1e-5)
 
 
+@pytest.mark.parametrize("pooling", ["mean", "first"])
+def test_a_paper_without_text_does_not_borrow_that_of_the_next(network, monkeypatch, pooling):
+    monkeypatch.setattr(network, "pooling", pooling)
+    name = [Span(EntityType.AUTHOR, [7, 8])]
+    in_batch = network.embed(pack([name, [Span(EntityType.TEXT, [9])]]))[:1]
+    assert torch.allclose(in_batch, network.embed(pack([name])), atol=1e-6)
+
+
 def test_decoding_with_cached_texts_equals_the_whole_network_plus_the_length(model, network, paper_tokenizer):
     (scores,) = map(dict, model.rank([PAPER], VENUES, "venue", by="tokens"))
     context = paper_tokenizer.spans(Paper.from_row(PAPER | {"venue": None}))
@@ -72,10 +80,11 @@ def test_decoding_with_cached_texts_equals_the_whole_network_plus_the_length(mod
     assert generated[0].name == max(scores, key=scores.get)
 
 
-def test_ranking_compares_vectors_and_hides_the_papers_own_answer(model):
+def test_ranking_compares_vectors_and_hides_the_papers_own_answer(model, network):
     (ranked,) = model.rank([PAPER], VENUES, "venue")
-    cosines = model.embed_names(VENUES, "venue") @ model.embed([PAPER], without="venue")[0]
-    assert [name for name, _ in ranked] == [VENUES[i] for i in np.argsort(-cosines)]
+    vectors = map(torch.from_numpy, (model.embed([PAPER], without="venue"), model.embed_names(VENUES, "venue")))
+    (logits,) = network.adapter.name_logits(*vectors, EntityType.VENUE)
+    assert [name for name, _ in ranked] == [VENUES[i] for i in logits.argsort(descending=True)]
     assert np.exp([score for _, score in ranked]).sum() == pytest.approx(1, abs=1e-5)
 
 
