@@ -56,8 +56,9 @@ def run_demo(args: argparse.Namespace) -> None:
     dumps = lake.root / "synthetic-dumps"
     if lake.current() and not dumps.exists():
         raise InputError(f"{lake.root} holds a real snapshot: give the demo a --lake of its own")
-    if settings_from_args(args).pretrain.is_auto:  # The demo downloads nothing, and keeps its model however poor.
-        args.set[:0] = ["pretrain.preset=tiny", "retrain.promote=always"]
+    args.set.insert(0, "retrain.promote=always")  # The demo keeps its model however poor, and downloads nothing.
+    if settings_from_args(args).pretrain.is_auto:
+        args.set.append("pretrain.preset=tiny")
     settings, sources = settings_from_args(args), {source: [dumps / source] for source in ("mag", "aminer", "dblp")}
     pretrain = replace(settings.pretrain, steps=settings.pretrain.steps or DEMO_STEPS)
     info("The demo's data is synthetic: its papers, people and institutions are made up.")

@@ -34,10 +34,9 @@ def find_purgeable(lake: Lake) -> list[remains.Remains]:
 
 
 def _obsolete_models(lake: Lake, takedowns: Sequence[Correction]) -> list[remains.Remains]:
-    """Return the pipeline's models that may have been trained on taken-down data that the current model never saw."""
-    if (current := current_model(lake)) is None:
-        return []
-    trained_on = set(remains.takedowns_trained_on(lake, current, takedowns))
+    """Return the pipeline's models that may have been trained on taken-down data that no current model saw."""
+    current = current_model(lake)
+    trained_on = set(remains.takedowns_trained_on(lake, current, takedowns) if current else ())
     respected = [line for line in takedowns if line not in trained_on]
     return [model for model in remains.in_models(lake, respected) if is_stage_model(model.folder)]
 

@@ -53,7 +53,9 @@ def model_inputs(run: Run) -> object:
     purges = [name for name, purge in (run.snapshot.manifest or {}).get("purges", {}).items() if purge["held"]]
     if shards and purges:
         shards |= {"purges": purges}
-    return shards, run.settings.pretrain.recipe, run.settings.retrain.from_current, code_version(*TRAINING_CODE)
+    settings = run.settings.pretrain
+    recipe = settings.recipe | ({"device": "gpu"} if settings.is_auto and settings.device == "gpu" else {})
+    return shards, recipe, run.settings.retrain.from_current, code_version(*TRAINING_CODE)
 
 
 def is_still_valid(run: Run, result: Json) -> bool:
@@ -94,12 +96,17 @@ def _reason_to_skip(run: Run, current: Json, scratch: Location) -> str | None:
 
 def _can_continue(run: Run, current: Json) -> bool:
     """Return whether training may start from the current model's weights."""
-    same_start = all(_stored_recipe(current)[key] == run.settings.pretrain.recipe[key] for key in ("preset", "start"))
-    # An adapter has an embedding for each name, and is quick to train again, so it never keeps taken-down data.
-    is_clean = not (
-        run.settings.pretrain.is_auto and takedowns_trained_on(run.lake, current, takedowns_in_force(run.lake))
-    )
-    return same_start and is_clean and _is_trained_on_ancestor(run, current) and run.settings.retrain.from_current
+    from oag.training.pretrain.hardware import find_hardware
+
+    settings = run.settings.pretrain
+    if settings.is_auto:
+        # An adapter has an embedding for each name, and is quick to train again, so it never keeps taken-down data.
+        if takedowns_trained_on(run.lake, current, takedowns_in_force(run.lake)):
+            return False
+        if not settings.start and current.get("device") == "CPU" and find_hardware(settings).on_gpu:
+            return False  # GPUs start from a larger encoder.
+    same_start = all(_stored_recipe(current)[key] == settings.recipe[key] for key in ("preset", "start"))
+    return same_start and _is_trained_on_ancestor(run, current) and run.settings.retrain.from_current
 
 
 def _train_model(run: Run, name: str, shards: Json, current: Json | None, scratch: Location) -> Json:

@@ -57,11 +57,10 @@ def train_model(
             write_pairs(shards, "valid", pairs_folder(work, "valid"), settings.validation_papers, 0, scratch)
         return train
 
-    current = load_predictor(str(earlier.folder)) if earlier else None  # If it is damaged, fail before the training.
-    if current:
-        current.model.cpu()  # Leave the GPUs to the ranks.
+    # If the current model is damaged, fail before the training. Leave the GPUs to the ranks until that ends.
+    current = load_predictor(str(earlier.folder), allows_gpu=False) if earlier else None
     result = pretrain(shards, folder, settings, work, sample_pairs, continued.folder if continued else None)
-    new, pairs = load_predictor(str(folder)), pairs_folder(work, "comparison")
+    new, pairs = load_predictor(str(folder), allows_gpu=settings.device != "cpu"), pairs_folder(work, "comparison")
     if current:
         current.model.to(new.device)
     write_pairs(shards, "valid", pairs, settings.validation_papers, 0, scratch)
@@ -79,7 +78,7 @@ def _starting_encoder(new: "Predictor", settings: PretrainSettings) -> "Predicto
 
     if settings.is_auto:
         return new.without_adapter()
-    return load_predictor(settings.start, "pretrain.start") if settings.start else None
+    return load_predictor(settings.start, "pretrain.start", settings.device != "cpu") if settings.start else None
 
 
 def describe_losses(model: Json) -> str | None:

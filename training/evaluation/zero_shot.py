@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oag.progress import step, track
+from oag.progress import info, step, track
 from oag.training.evaluation.datasets import ClassDataset
 from oag.training.evaluation.models import NamedModel, paper_tfidf
 from oag.training.evaluation.scores import Score, mean_score
@@ -33,8 +33,14 @@ SETTINGS = {
 }
 ABLATIONS = {
     **{name: setting._replace(by="tokens") for name, setting in SETTINGS.items()},
-    **{f"{name}, left to right": setting._replace(left_to_right=True) for name, setting in SETTINGS.items()},
-    **{f"+abstract, length norm {power:g}": Setting(abstract=True, length_norm=power) for power in (0.5, 1.0)},
+    **{
+        f"{name}, left to right": setting._replace(by="tokens", left_to_right=True)
+        for name, setting in SETTINGS.items()
+    },
+    **{
+        f"+abstract, length norm {power:g}": Setting(abstract=True, length_norm=power, by="tokens")
+        for power in (0.5, 1.0)
+    },
 }
 """The settings of Tables 9 and 8 of the OAG-BERT paper."""
 
@@ -50,6 +56,9 @@ def evaluate(
     titles = [Paper.from_row({"title": row["title"]}) for row in dataset.test]
     with_abstracts = [Paper.from_row({"title": row["title"], "abstract": row["abstract"]}) for row in dataset.test]
     for name, predictor, _ in models:
+        if settings is ABLATIONS and not (predictor and predictor.can_decode(KINDS[kind])):
+            info(f"  {name} is left out, since it cannot predict the tokens of {kind}s")
+            continue
         cache: dict[tuple[DecodingOptions, str, int], Scores] = {}  # A paper without an abstract is ranked once.
         for label, setting in settings.items():
             papers = with_abstracts if setting.abstract else titles

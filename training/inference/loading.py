@@ -11,7 +11,7 @@ from oag.training.model.model import OagBert
 from oag.training.model.pretrained import load_pretrained
 
 
-def load_predictor(source: str, flag: str = "--model") -> Predictor:
+def load_predictor(source: str, flag: str = "--model", allows_gpu: bool = True) -> Predictor:
     """Load the model that `source` names. Error messages begin with `flag`."""
     model, tokenizer = load_pretrained(source, 0, flag)
     folder = model_folder(locate(source))
@@ -19,7 +19,7 @@ def load_predictor(source: str, flag: str = "--model") -> Predictor:
     if model.config.entity_kinds is None and "by_type" in manifest:
         # Format 2 does not list the kinds. Those of the validation papers stand for those of the training papers.
         model.config = replace(model.config, entity_kinds=sorted(set(manifest["by_type"]) - {"text"}))
-    return Predictor(model, tokenizer, _is_text_only(model, folder, manifest))
+    return Predictor(model, tokenizer, _is_text_only(model, folder, manifest), allows_gpu)
 
 
 def _is_text_only(model: OagBert, folder: Location, manifest: Json) -> bool:

@@ -11,6 +11,7 @@ from oag.errors import InputError
 from oag.graph.duckdb.connection import fetch_dicts
 from oag.graph.duckdb.text import alphanumeric
 from oag.graph.lake.layout import MANIFEST, Json, Lake, Snapshot, read_manifest
+from oag.graph.lake.locations import remove_tree
 from oag.progress import info
 from oag.training.inference.options import Row, check_range, parse_papers
 from oag.training.inference.predictor import Predictor, Vectors, chunks
@@ -80,10 +81,14 @@ class PaperSearch:
 def _embed_in_lake(predictor: Predictor, lake: Lake, snapshot: Snapshot) -> Path:
     """Return the lake's folder of this model's vectors of the snapshot, after computing any that are missing."""
     folder = lake.vectors(snapshot.name) / predictor.fingerprint
-    if (read_manifest(folder / "papers" / f"_{MANIFEST}") or {}).get("finished") and isinstance(folder, Path):
+    stored = read_manifest(folder / "papers" / f"_{MANIFEST}")
+    is_stale = stored is not None and stored["snapshot"] != snapshot_identity(snapshot)  # A purge has changed it.
+    if stored and stored.get("finished") and not is_stale and isinstance(folder, Path):
         return folder
     if not isinstance(folder, Path) or not os.access(next(filter(Path.exists, folder.parents)), os.W_OK):
         raise InputError("vectors cannot be kept in this lake: run `oag model embed --out DIR`, then give --embeddings")
+    if is_stale:
+        remove_tree(folder)
     info(f"  embedding the snapshot's papers into {folder}. This is done once, and resumes if it is interrupted")
     embed_snapshot(predictor, snapshot, folder, "paper", None, [])
     return folder

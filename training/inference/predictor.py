@@ -90,8 +90,8 @@ class Predictor:
     A `text_only` model has not learnt entities, so it reads them as extra text, as SciBERT does in the OAG-BERT paper.
     """
 
-    def __init__(self, model: OagBert, tokenizer: Tokenizer, text_only: bool = False) -> None:
-        self.model = model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+    def __init__(self, model: OagBert, tokenizer: Tokenizer, text_only: bool = False, allows_gpu: bool = True) -> None:
+        self.model = model.to("cuda" if allows_gpu and torch.cuda.is_available() else "cpu").eval()
         self.tokenizer, self.text_only, self.allows_bf16 = tokenizer, text_only, _allows_bf16()
         self.paper_tokenizer = PaperTokenizer(tokenizer, model.config.max_position_embeddings)
         self._text_vectors = TextVectors(self.model, CACHED_TEXTS)
@@ -131,7 +131,7 @@ class Predictor:
         """Return the frozen encoder below the adapter, as a model of plain text that shares its weights."""
         encoder = OagBert(replace(self.model.config, adapter_size=0, has_token_head=False))
         encoder.load_state_dict(self.model.state_dict(), strict=False, assign=True)
-        return Predictor(encoder, self.tokenizer, text_only=True)
+        return Predictor(encoder, self.tokenizer, text_only=True, allows_gpu=self.device.type == "cuda")
 
     def _mixed_precision(self) -> torch.autocast:
         """Use bf16 on a GPU that supports it, since FlashAttention needs it. The encoder's output is still fp32."""

@@ -59,7 +59,10 @@ def first_adapter_checkpoint(
         for (kind, name), count in names.items():
             np.add.at(counts[kind], paper_tokenizer.name_tokens(name), count)
         keys = name_keys([name for name, count in names.most_common(max_names) if count > 1], paper_tokenizer)
-    kinds = {*kind_names(row.any() for row in counts), *(model.config.entity_kinds or () if model.adapter else ())}
+    kinds = {
+        *kind_names(bool(row.any()) for row in counts),
+        *(model.config.entity_kinds or () if model.adapter else ()),
+    }
     model = _with_adapter(model, keys, max_names, torch.from_numpy(Unigram(counts).overall), paper_tokenizer, settings)
     config = replace(model.config, entity_kinds=sorted(kinds))
     schedule = auto.plan_adapter_schedule(settings, hardware, config, budget, pairs.size, bool(earlier))

@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -17,6 +17,8 @@ from oag.training.pretrain.settings import PRESETS, PretrainSettings
 MAX_LOADERS = 4
 MAX_ADAPTER_MICRO_BATCH = 4096
 """The most papers in an adapter's micro-batch. Each paper's negatives are the others of its micro-batch."""
+MIN_ADAPTER_MICRO_BATCH = 256
+"""By default, a small batch leaves some GPUs idle rather than give each fewer papers than this."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,9 @@ def find_hardware(settings: PretrainSettings) -> Hardware:
 def plan_job(settings: PretrainSettings, state: Checkpoint, shards: Location, work: Location, events: Path) -> Job:
     """Decide how the run in `state` uses the hardware."""
     hardware, batch_size = find_hardware(settings), state.schedule.batch_size
+    if state.config.adapter_size and not settings.ranks:
+        useful_ranks = max(1, batch_size // hardware.nodes // MIN_ADAPTER_MICRO_BATCH)
+        hardware = replace(hardware, ranks=min(hardware.ranks, useful_ranks))
     if hardware.world_size > batch_size:
         raise InputError(f"this run has {batch_size} papers in a step, so pretrain.ranks must not give more ranks")
     zero_stage = min(1, hardware.world_size - 1) if settings.zero_stage is None else settings.zero_stage

@@ -56,7 +56,7 @@ def first_checkpoint(
     schedule = plan_schedule(settings, config, papers.size, passages.size, bool(earlier), ranks)
     if schedule.steps["entities"]:
         config = replace(
-            config, entity_kinds=sorted({*kind_names(row.any() for row in counts), *(config.entity_kinds or ())})
+            config, entity_kinds=sorted({*kind_names(bool(row.any()) for row in counts), *(config.entity_kinds or ())})
         )
     return Checkpoint(config, tokenizer, schedule, counts, origin, {"weights": model.state_dict()})
 
