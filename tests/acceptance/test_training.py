@@ -163,7 +163,7 @@ def single_rank_adapter(shards, adapter, tmp_path_factory):
 @pytest.mark.parametrize("stage", range(4))
 def test_an_adapter_on_two_ranks_has_the_parameters_of_one(shards, adapter, single_rank_adapter, tmp_path, stage):
     print(difference := distance(trained(shards, tmp_path, ranks=2, zero_stage=stage, **adapter), single_rank_adapter))
-    assert difference < 10 * ROUNDING
+    assert difference < ROUNDING
 
 
 def test_a_resumed_adapter_is_the_unbroken_one_to_the_bit(shards, adapter, single_rank_adapter, tmp_path):

@@ -89,7 +89,6 @@ def test_its_model_is_continued_and_beaten(upgraded):
     old, new = finished_models(lake := Lake.at(upgraded / "lake"))
     assert new["continued_from"] == new["compared_with"] == old["model"]
     assert new["validation_loss"] < old["validation_loss"]
-    assert {tuple(task["mrr"]) for task in new["comparison"]} == {("the new model", "the current model", "TF-IDF")}
     assert (current_model(lake), new["snapshot"], new["shards"]["snapshot"]) == (new, "june", "june")
     assert len({(lake.model(model["model"]) / "tokenizer.json").read_text() for model in (old, new)}) == 1
 

@@ -15,7 +15,7 @@ class _OneDnn(TorchFunctionMode):
     """Runs linear layers with oneDNN. For fp32, torch's default is MKL, which is half as fast on AMD processors."""
 
     def __torch_function__(self, func: Callable[..., Any], types: object, args: Any = (), kwargs: Any = None) -> Any:
-        if func is F.linear and len(args) == 3 and len(args[0]):
+        if func is F.linear and len(args) == 3 and len(args[0]) and not torch.is_autocast_enabled("cpu"):
             return torch.ops.mkldnn._linear_pointwise(*args, "none", [], "")
         return func(*args, **kwargs or {})
 

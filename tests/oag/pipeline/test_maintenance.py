@@ -114,6 +114,9 @@ def test_a_rollback_purges_a_first_release_snapshot_and_names_the_models_that_re
     run_ok(lake, "verify", "--all")
     folders = [row["may_remain_in"] for row in json.loads(run_ok(lake, "takedowns", "--format=json").out)]
     assert folders == [f"models/{current_model(lake)['model']}"]
+    lake.model_pointer.rename(pointer := lake.root / "pointer")
+    assert folders[0] in run_ok(lake, "gc", "--dry-run").out  # With no current model, none is spared.
+    pointer.rename(lake.model_pointer)
     run_ok(lake, "stage", "shards")
     run_ok(lake, "pretrain", *SMALL, "--set=retrain.from_current=false")
     run_ok(lake, "gc")
@@ -215,10 +218,23 @@ def test_a_small_change_skips_training_and_a_worse_model_is_not_promoted(lake):
     outcome = cli("stage", "pretrain", "--scheduled", "--lake", lake.root, *SMALL, "--set=retrain.min_change=0.9")
     assert (outcome.status, "below retrain.min_change=0.9" in outcome.err) == (99, True)
     bad_settings = ("--set=pretrain.preset=tiny", "--set=pretrain.steps=3", "--set=pretrain.learning_rate=1")
-    assert "is not promoted: it loses to" in run_ok(lake, "pretrain", *bad_settings).err
+    assert "is not promoted: there are too few validation papers" in run_ok(lake, "pretrain", *bad_settings).err
+    bad = finished_models(lake)[-1]
+
+    def promote_after(lost_to):
+        """Run the stage again, as if the lake had enough validation papers for a comparison with this result."""
+        task = {"task": "venues", "papers": 99, "mrr": {"the new model": 0.2, "TF-IDF": 0.3}, "lost_to": lost_to}
+        write_manifest(lake.model(bad["model"]) / "manifest.json", bad | {"comparison": [task]})
+        (lake.work("june") / "pretrain.json").unlink()
+        return run_ok(lake, "pretrain", *bad_settings).err
+
+    assert "is not promoted: it loses to TF-IDF on venues (MRR 0.200 against 0.300)" in promote_after(["TF-IDF"])
     assert (current_model(lake), "was not promoted" in run_ok(lake, "status").out) == (old, True)
     run_ok(lake, "pretrain", *bad_settings, "--set=retrain.promote=always")
-    assert current_model(lake)["settings"]["steps"] == 3
+    assert current_model(lake)["model"] == bad["model"]
+    lake.model_pointer.write_text(old["model"])
+    promote_after([])
+    assert current_model(lake)["model"] == bad["model"]
 
 
 def test_doctor_says_what_is_wrong(lake, monkeypatch):

@@ -108,6 +108,15 @@ def test_results_include_models_controls_and_published_scores(small_lake, small_
     assert results["names", "names", "+venue", "one person", "pairwise F1"] < 0.55
 
 
+def test_ablations_leave_out_what_cannot_predict_tokens(small_model, small_lake):
+    flags = f"--lake={small_lake}", f"--model={small_model}", "--kind=venue", "--per-class=2", "--control=tfidf"
+    results = evaluate("ablations", "zero-shot", *flags)
+    ablations = {key[2:]: value for key, value in results.items() if key[0] == "ablations"}
+    assert {model for _, model, _ in ablations if "paper" not in model} == {"model", "chance"}
+    assert len({setting for setting, _, _ in ablations}) == 10
+    assert ablations["plain", "model", "MRR"] == results["zero-shot", "venue", "plain", "model", "MRR"]
+
+
 def test_a_task_without_data_is_skipped_with_the_reason(small_model, tmp_path):
     rows = tables() | {"paper_fields": [], "authorships": []}
     outcome = cli("model", "evaluate", f"--lake={write_lake(tmp_path, rows)}", f"--model={small_model}", "--kind=field")

@@ -89,6 +89,10 @@ def test_a_search_without_embeddings_computes_them_once_in_the_lake(small_model,
     expected = run_model("similar", *common_flags, "--embeddings", embedded, "--paper=7")
     assert json.loads(first.out) == json.loads(second.out) == expected
     assert len(list(tmp_path.glob("vectors/one/*/papers/part-*"))) == 1
+    manifest = tmp_path / "snapshots/one/manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"purges": {}}))
+    purged = cli("model", "similar", *flags)
+    assert ("embedding the snapshot" in purged.err, json.loads(purged.out)) == (True, expected)
 
 
 def test_no_reviewer_exceeds_the_load_limit(common_flags, embedded):
