@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -10,7 +11,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from transformers import BertModel
+from transformers import BertModel, MPNetConfig, MPNetModel
 
 import oag
 from oag.errors import OagError
@@ -171,10 +172,19 @@ def test_a_resumed_adapter_is_the_unbroken_one_to_the_bit(shards, adapter, singl
     assert distance(trained(shards, tmp_path, micro_batch_size=24, **adapter), single_rank_adapter) == 0
 
 
-def test_the_encoder_and_precision_of_gpus_train_on_the_cpu(shards, tmp_path):
-    settings = {"preset": "auto", "start": auto.GPU_ENCODER, "precision": "bf16", "loaders": 1, "batch_size": 16}
-    result = manifest(trained(shards, tmp_path, **settings))
-    assert result["similarity_accuracy"] >= result["encoder_similarity_accuracy"] / 2
+def test_an_adapter_on_an_mpnet_learns_in_bf16_as_in_fp32(shards, adapter, tmp_path):
+    start = shutil.copytree(adapter["start"], tmp_path / "mpnet")  # This supplies the tokenizer.
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 24}
+    MPNetModel(MPNetConfig(vocab_size=400, **sizes)).save_pretrained(start)
+    bf16, fp32 = (
+        manifest(trained(shards, tmp_path / precision, preset="auto", start=start, precision=precision, loaders=1))
+        for precision in ("bf16", "fp32")
+    )
+    assert bf16["validation_loss"] == pytest.approx(fp32["validation_loss"], abs=0.05)
+
+
+def test_the_encoder_for_gpus_keeps_what_it_knows(shards, tmp_path):
+    trained(shards, tmp_path, preset="auto", start=auto.GPU_ENCODER, steps=2, batch_size=4)
     car, automobile, protein = oag.load_model(tmp_path).embed([{"title": w} for w in ("car", "automobile", "protein")])
     assert (len(car), car @ automobile > car @ protein + 0.1) == (896, True)
 

@@ -4,8 +4,10 @@ A small table is searched exactly. A large one gets an inverted file index, whic
 reads only the clusters nearest to a query. That index stays on disk, so its size is not limited by memory.
 """
 
+import ctypes
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -54,7 +56,8 @@ class VectorIndex:
             _build_once(files, self._count, folder, trial_queries)
         try:
             flags = faiss.IO_FLAG_ONDISK_SAME_DIR | faiss.IO_FLAG_READ_ONLY
-            self._index = faiss.read_index(str(folder / INDEX_FOLDER / INDEX_FILE), flags)
+            with _without_stdout():
+                self._index = faiss.read_index(str(folder / INDEX_FOLDER / INDEX_FILE), flags)
         except RuntimeError:
             raise InputError(f"{folder / INDEX_FOLDER} is damaged: remove it, and it will be built again") from None
 
@@ -66,6 +69,21 @@ class VectorIndex:
             options.nprobe = max(self._index.nprobe, 4 * count * self._index.nlist // self._count)
         cosines, ids = self._index.search(_unit(queries), count, params=options)
         return cosines, ids
+
+
+@contextmanager
+def _without_stdout() -> Iterator[None]:
+    """Discard the messages that Faiss prints about an index on disk, which would corrupt a command's output."""
+    libc, original = ctypes.CDLL(None), os.dup(1)
+    libc.fflush(None)
+    with Path(os.devnull).open("wb") as null:
+        os.dup2(null.fileno(), 1)
+    try:
+        yield
+    finally:
+        libc.fflush(None)
+        os.dup2(original, 1)
+        os.close(original)
 
 
 def _unit(vectors: Vectors) -> Vectors:
@@ -111,7 +129,8 @@ def _build(files: Sequence[Path], count: int, folder: Path, queries: Vectors) ->
             write_block()
     if index.ntotal:
         write_block()
-    merge_ondisk(index, blocks, str(folder / LISTS_FILE))
+    with _without_stdout():
+        merge_ondisk(index, blocks, str(folder / LISTS_FILE))
     exact.finalize()
     # A result counts if it is as near as the true tenth, so that equal vectors and rounding to 16 bits do not matter.
     needed, index.nprobe = exact.D[:, -1:] - 1e-4, 1

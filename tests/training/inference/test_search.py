@@ -1,5 +1,6 @@
 """The approximate index against an exact search, and the assignment of reviewers against brute force."""
 
+import ctypes
 from collections import Counter
 from itertools import combinations, product
 from random import Random
@@ -13,7 +14,7 @@ from oag.training.inference.assignment import assign_reviewers
 from oag.training.inference.snapshot_jobs import vector_table, write_atomically
 
 
-def test_the_approximate_index_finds_the_neighbours_and_is_built_once(tmp_path, monkeypatch):
+def test_the_approximate_index_finds_the_neighbours_and_is_built_once(tmp_path, monkeypatch, capfd):
     monkeypatch.setattr(vector_index, "MAX_EXACT_VECTORS", 100)
     monkeypatch.setattr(vector_index, "VECTORS_IN_MEMORY", 2_500)
     random = np.random.default_rng(0)
@@ -34,6 +35,8 @@ def test_the_approximate_index_finds_the_neighbours_and_is_built_once(tmp_path, 
     assert 9.5 <= np.mean(found) < 10
     assert np.allclose(cosines, np.take_along_axis(exact, ids - 2**40, 1), atol=1e-3)
     assert (index.search(queries, 1_000)[1] >= 0).all()
+    ctypes.CDLL(None).fflush(None)
+    assert capfd.readouterr().out == ""
 
 
 @pytest.mark.parametrize("seed", range(30))
