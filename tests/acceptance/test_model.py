@@ -44,7 +44,7 @@ def test_a_classifier_of_venues_gains_from_entities_and_matches_tfidf(lake):
     scores = {(key[2], key[3]): value for key, value in evaluate("supervised", *flags).items() if "paper" not in key[3]}
     print(scores)
     assert scores["+all", "model"] > scores["title", "model"]
-    assert scores["+all", "model"] >= scores["+all", "tfidf"]
+    assert scores["+all", "model"] >= scores["+all", "TF-IDF"]
 
 
 def test_the_vectors_still_rank_similar_papers(lake, real_data):
