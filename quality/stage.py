@@ -10,6 +10,7 @@ from oag.graph.duckdb.dispatch import open_engine
 from oag.graph.duckdb.engine import Engine
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
+from oag.graph.schema.catalogue import SNAPSHOT_TABLES
 from oag.quality.builds import BuildSummary, Change
 from oag.quality.comparison import add_parent_views, compare
 from oag.quality.gates import comparison_gates
@@ -20,7 +21,7 @@ from oag.quality.report import write_report
 from oag.quality.review import incomplete_institutions, review_lists
 from oag.quality.samples import gate_samples
 from oag.quality.settings import CheckSettings
-from oag.quality.suites import CHECKED_TABLES, Check, gate_check, record_count_check, table_checks
+from oag.quality.suites import Check, gate_check, record_count_check, table_checks
 from oag.quality.validation import validate
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ def check_snapshot(
 
 def measure(engine: Engine, snapshot: Snapshot, parent: Snapshot | None, records: Mapping[str, Location]) -> Json:
     """Add the views of both snapshots, and compute the statistics and lists for the manifest and the report."""
-    if missing := [name for name in CHECKED_TABLES if not any(snapshot.table(name).glob("*.parquet"))]:
+    if missing := [name for name in SNAPSHOT_TABLES if not any(snapshot.table(name).glob("*.parquet"))]:
         raise _MissingTable(f"the table {missing[0]} has no files")
     engine.add_snapshot(snapshot)
     changes = None
@@ -122,7 +123,7 @@ def _all_checks(stages: Json, gates: list[Gate], settings: CheckSettings) -> lis
     """Return the checks of the tables, of the number of records, and of the gates."""
     ingested = sum(source["records"] for source in stages["ingest"]["sources"].values())
     removed = sum(source["records"] for source in stages["link"].get("removed", {}).values())
-    checks = [check for table in CHECKED_TABLES.values() for check in table_checks(table, settings)]
+    checks = [check for table in SNAPSHOT_TABLES.values() for check in table_checks(table, settings)]
     return [*checks, record_count_check(ingested - removed), *map(gate_check, gates)]
 
 

@@ -8,14 +8,12 @@ import great_expectations.expectations as gxe
 import pyarrow as pa
 
 from oag.graph.duckdb.engine import Engine, portable_literal
+from oag.graph.schema.catalogue import SNAPSHOT_TABLES
 from oag.graph.schema.declaration import Column, Table
 from oag.graph.schema.entities import ENTITY_KINDS
-from oag.graph.schema.metrics import METRIC_TABLES
-from oag.graph.schema.tables import TABLES
 from oag.quality.levels import Gate
 from oag.quality.settings import CheckSettings
 
-CHECKED_TABLES = TABLES | METRIC_TABLES
 GATE_VALUES = "gate_values"
 """The name of a temporary table that has one row, with a column for the value of each gate."""
 _LIVE_IDS = " UNION ALL ".join(
@@ -97,7 +95,7 @@ def _column_checks(table: str, column: Column, settings: CheckSettings) -> Itera
         is_malformed = f"WHERE NOT regexp_matches({name}, {portable_literal(pattern)})"
         yield _sql_check(table, f"{name} is well formed", is_malformed)
     if column.references:
-        targets = f"(SELECT {CHECKED_TABLES[column.references].key[0]} AS target_id FROM {column.references})"
+        targets = f"(SELECT {SNAPSHOT_TABLES[column.references].key[0]} AS target_id FROM {column.references})"
         is_list = pa.types.is_list(column.type)
         value, columns = ("element", f"*, unnest({name}) AS element") if is_list else (name, "*")
         is_dangling = f"ANTI JOIN {targets} ON target_id = {value} WHERE {value} IS NOT NULL"

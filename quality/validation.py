@@ -16,9 +16,10 @@ from great_expectations.expectations import Expectation
 
 from oag.graph.duckdb.engine import DuckDBEngine, Engine
 from oag.graph.lake.layout import Json
+from oag.graph.schema.catalogue import SNAPSHOT_TABLES
 from oag.quality.levels import Gate
 from oag.quality.samples import SAMPLE_ROWS
-from oag.quality.suites import CHECKED_TABLES, GATE_VALUES, Check, gate_column
+from oag.quality.suites import GATE_VALUES, Check, gate_column
 
 if TYPE_CHECKING:
     from oag.graph.duckdb.spark_engine import SparkEngine
@@ -88,8 +89,8 @@ def _spark_batches(context: Any, engine: "SparkEngine") -> OpenBatch:
 
     def open_batch(table: str, is_sorted: bool) -> Any:
         frame = engine.frames[table]
-        if is_sorted and table in CHECKED_TABLES:
-            key = CHECKED_TABLES[table].key or frame.columns
+        if is_sorted and table in SNAPSHOT_TABLES:
+            key = SNAPSHOT_TABLES[table].key or frame.columns
             frame = frame.sort(*(name for name in frame.columns if name in key))
         asset = source.add_dataframe_asset(f"{table}_sorted" if is_sorted else table)
         return asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location, Remote
 from oag.graph.lake.transfers import local_scratch
+from oag.graph.schema.catalogue import ADDED_COLUMNS, ADDED_TABLES, SNAPSHOT_TABLES
 from oag.graph.schema.declaration import Column
-from oag.graph.schema.metrics import METRIC_TABLES
-from oag.graph.schema.tables import ADDED_COLUMNS, ADDED_TABLES, LONG, TABLES
 
 DISABLE_DOWNLOADS = "SET autoinstall_known_extensions = false"
 
@@ -43,7 +43,7 @@ def connect(folder: Location, scratch: Location | None = None, file: str | Path 
 
 def add_views(db: DuckDBPyConnection, snapshot: Snapshot, kind: str = "VIEW") -> None:
     """Create a `VIEW`, `TEMP VIEW` or `TABLE` (as `kind` says) for each of the snapshot's tables."""
-    for name in TABLES | METRIC_TABLES:
+    for name in SNAPSHOT_TABLES:
         source = parquet_sql(snapshot.table(name)) if snapshot.table(name).is_dir() else None
         if source or name in ADDED_TABLES:
             db.execute(f"CREATE {kind} {name} AS {with_added_columns(db, name, source)}")
@@ -55,17 +55,20 @@ def with_added_columns(db: DuckDBPyConnection, name: str, source: str | None) ->
     The columns that such a snapshot lacks are null. A table that it lacks (`source` is None) is empty.
     """
     if source is None:
-        return f"SELECT {', '.join(_null_columns(TABLES[name].columns))} WHERE false"
+        return f"SELECT {', '.join(_null_columns(db, SNAPSHOT_TABLES[name].columns))} WHERE false"
     if name not in ADDED_COLUMNS:
         return f"FROM {source}"
     missing = set(ADDED_COLUMNS[name]) - set(db.sql(f"FROM {source}").columns)
-    added = [column for column in TABLES[name].columns if column.name in missing]
-    return f"SELECT {', '.join(['*', *_null_columns(added)])} FROM {source}"
+    added = [column for column in SNAPSHOT_TABLES[name].columns if column.name in missing]
+    return f"SELECT {', '.join(['*', *_null_columns(db, added)])} FROM {source}"
 
 
-def _null_columns(columns: Sequence[Column]) -> list[str]:
-    """Return a SELECT expression for each column that fills it with nulls, such as `NULL::TEXT AS city`."""
-    return [f"NULL::{'BIGINT' if column.type == LONG else 'TEXT'} AS {column.name}" for column in columns]
+def _null_columns(db: DuckDBPyConnection, columns: Sequence[Column]) -> list[str]:
+    """Return a SELECT expression for each column that fills it with nulls, such as `NULL::VARCHAR AS "city"`."""
+    if not columns:
+        return []
+    empty = db.from_arrow(pa.schema([(column.name, column.type) for column in columns]).empty_table())
+    return [f'NULL::{sql_type} AS "{name}"' for name, sql_type in zip(empty.columns, empty.types, strict=True)]
 
 
 def open_parquet(snapshot: Snapshot, scratch: Location | None = None) -> DuckDBPyConnection:

@@ -23,8 +23,7 @@ from oag.graph.duckdb.views import VIEWS
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location, Remote, remove_tree
 from oag.graph.lake.transfers import staging_folder
-from oag.graph.schema.metrics import METRIC_TABLES
-from oag.graph.schema.tables import ADDED_COLUMNS, ADDED_TABLES, TABLES
+from oag.graph.schema.catalogue import ADDED_COLUMNS, ADDED_TABLES, SNAPSHOT_TABLES
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -157,7 +156,7 @@ def _add_views_and_macros(db: Connection, about: pa.Table, is_temporary: bool = 
 def _add_comments(db: Connection, relations: dict[str, str]) -> None:
     """Store the declared descriptions of `relations`, and of their columns, as comments."""
     comments = {name: (query.description, query.columns) for name, query in (INDEXES | VIEWS).items()}
-    for table in (*TABLES.values(), *METRIC_TABLES.values(), ABOUT, GUIDE):
+    for table in (*SNAPSHOT_TABLES.values(), ABOUT, GUIDE):
         comments[table.name] = table.description, {column.name: column.description for column in table.columns}
     statements = []
     for name in comments.keys() & relations.keys():

@@ -15,8 +15,7 @@ from oag.graph import arrow_sql
 from oag.graph.duckdb.engine import Engine
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
-from oag.graph.schema.metrics import METRIC_TABLES
-from oag.graph.schema.tables import ADDED_COLUMNS, ADDED_TABLES, TABLES
+from oag.graph.schema.catalogue import ADDED_COLUMNS, ADDED_TABLES, SNAPSHOT_TABLES
 from oag.graph.spark.files import FOR_LOOKUPS, checkpoint, read_parquet, write_parquet
 from oag.graph.spark.kernels import map_batches
 from oag.graph.spark.schemas import empty_frame, spark_schema, to_frame
@@ -48,7 +47,7 @@ class SparkEngine(Engine):
             self.spark.catalog.dropTempView(self._prefix + name)
 
     def add_snapshot(self, snapshot: Snapshot) -> None:
-        for name, table in (TABLES | METRIC_TABLES).items():
+        for name, table in SNAPSHOT_TABLES.items():
             if snapshot.table(name).is_dir():
                 frame = read_parquet(self.spark, snapshot.table(name))
                 for column in ADDED_COLUMNS.get(name, ()):

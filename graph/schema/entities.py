@@ -3,7 +3,7 @@
 The kind `affiliation` is an institution. A new kind needs its table in `tables`, a line in `ENTITY_KINDS`, and its
 items and rows in `oag.etl.merge.stage`. To take corrections, it also needs to be found in the parsed records, by
 `oag.etl.corrections.presence` and `oag.etl.takedowns.matcher`. Like any new table, it is missing from snapshots that
-are already stored: see `tables.ADDED_TABLES`, and test the gates against the release's fixture.
+are already stored: see `catalogue.ADDED_TABLES`, and test the gates against the release's fixture.
 """
 
 from dataclasses import dataclass

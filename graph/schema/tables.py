@@ -264,10 +264,6 @@ TABLES = {
         VENUE_NAMES, AFFILIATION_NAMES, AFFILIATION_PARENTS,
     )
 }  # fmt: skip
-ADDED_TABLES = (VENUE_NAMES.name, AFFILIATION_NAMES.name, AFFILIATION_PARENTS.name)
-"""The tables that a snapshot of release 8b17508 lacks. Readers see them as empty."""
-ADDED_COLUMNS = {VENUES.name: ("parent_id",), AFFILIATIONS.name: ("kind", "city")}
-"""The columns that a snapshot of release 8b17508 lacks. Readers see them as null."""
 OUTCOMES = ("accepted", "rejected", "repeated", "superseded", "deleted", "not_a_paper", "orphaned", "excluded")
 """What ingest can do with an input record. Each file's records are counted by these outcomes."""
 

@@ -13,6 +13,7 @@ from oag.graph.duckdb.indexes import INDEXES
 from oag.graph.lake.inventory import check_inventory
 from oag.graph.lake.layout import MANIFEST, Lake, Snapshot, write_manifest
 from oag.graph.publish import publish
+from oag.graph.schema.catalogue import SNAPSHOT_TABLES
 from oag.graph.schema.declaration import Column, Table
 from oag.graph.schema.entities import LINKED_KINDS
 from oag.graph.schema.metrics import METRIC_TABLES
@@ -22,7 +23,7 @@ from oag.pipeline.large_snapshots import needs_spark
 from oag.quality.samples import gate_samples
 from oag.quality.settings import CheckSettings
 from oag.quality.stage import find_gates, measure
-from oag.quality.suites import CHECKED_TABLES, gate_check, table_checks
+from oag.quality.suites import gate_check, table_checks
 from oag.quality.validation import validate
 from tests.frames import write_rows
 from tests.quality.snapshots import views_of
@@ -94,7 +95,7 @@ def gates_and_statistics(snapshot, parent, records, scratch, spark):
 
 
 def table_results(snapshot, scratch, spark):
-    checks = [check for table in CHECKED_TABLES.values() for check in table_checks(table, CheckSettings())]
+    checks = [check for table in SNAPSHOT_TABLES.values() for check in table_checks(table, CheckSettings())]
     claims = BROKEN_CLAIMS | {"new_id is live"}
     chosen = [check for check in checks if check.claim in claims and check.table not in METRIC_TABLES]
     with views_of(snapshot, None, scratch, spark) as engine:
