@@ -37,6 +37,7 @@ AUTHOR = pa.struct(
         ("affiliations", pa.list_(AFFILIATION)),
         ("profile_affiliations", pa.list_(TEXT)),  # From the person's profile, so not necessarily on this paper.
         ("same_as", pa.list_(TEXT)),  # Author ids, as `source:source_id`, that the source states to be this person.
+        ("is_corresponding", pa.bool_()),
     ]
 )
 VENUE = pa.struct(
@@ -50,7 +51,17 @@ VENUE = pa.struct(
         ("aliases", pa.list_(TEXT)),  # The abbreviations that the source gives.
     ]
 )
-FIELD = pa.struct([("source_id", TEXT), ("name", TEXT), ("score", pa.float64())])
+FIELD = pa.struct([("source_id", TEXT), ("name", TEXT), ("score", pa.float64()), ("is_primary", pa.bool_())])
+FUNDING = pa.struct(
+    [
+        ("source_id", TEXT),  # This field and the next four describe the funder.
+        ("name", TEXT),
+        ("country", TEXT),
+        ("doi", TEXT),  # In Crossref's Open Funder Registry.
+        ("ror", TEXT),
+        ("award", TEXT),
+    ]
+)
 
 RECORDS = Table(
     "records",
@@ -87,6 +98,14 @@ RECORDS = Table(
         Column("references", pa.list_(TEXT), "Distinct source ids of the papers that it cites."),
         Column("erratum_for", pa.list_(TEXT), "For a notice such as an erratum, the source ids of its papers."),
         Column("erratum_in", pa.list_(TEXT), "Source ids of the notices that correct it."),
+        Column("pmcid", TEXT, "PubMed Central id, with its prefix `PMC`."),
+        Column("retraction_date", pa.date32(), "Date of the retraction."),
+        Column("url", TEXT, "Its web page."),
+        Column("is_open_access", pa.bool_(), "Whether the source knows of a copy that is free to read."),
+        Column("open_access_status", TEXT, "One of OPEN_ACCESS_STATUSES."),
+        Column("open_access_url", TEXT, "A link to a copy that is free to read."),
+        Column("license", TEXT, "Licence, as `parse_license` writes it."),
+        Column("funding", pa.list_(FUNDING), "A row for each award, and for each funder that has no award."),
     ),
 )
 SOURCE_FIELDS = Table(
@@ -99,6 +118,7 @@ SOURCE_FIELDS = Table(
         Column("name", TEXT, "Name."),
         Column("level", INT, "Depth; 0 is the broadest."),
         Column("parents", pa.list_(TEXT), "Source ids of its parents."),
+        Column("kind", TEXT, "One of TOPIC_LEVELS, for a part of OpenAlex's hierarchy of topics."),
     ),
 )
 

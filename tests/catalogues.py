@@ -5,10 +5,11 @@ import json
 import pyarrow as pa
 
 from oag.etl.io.files import DumpFile
-from oag.etl.sources import arxiv, crossref, pubmed
+from oag.etl.sources import arxiv, crossref
 from oag.etl.sources.common.entries import ENTRY_COLUMNS, PAPER_COLUMNS
 from oag.etl.sources.lists import source as csv_list
 from oag.etl.sources.openalex import source as openalex
+from oag.etl.sources.pubmed import source as pubmed
 
 READERS = {"openalex": openalex, "crossref": crossref, "pubmed": pubmed, "arxiv": arxiv, "csv": csv_list}
 ENTRY = pa.schema([*ENTRY_COLUMNS, *PAPER_COLUMNS])

@@ -17,12 +17,12 @@ from oag.etl.link.pipeline import LinkResult, link
 from oag.etl.link.reuse import ParentResults
 from oag.etl.link.venues.stage import link_venues, record_venues, venue_clusters
 from oag.etl.records import Records
-from oag.etl.registries import LISTED_VENUES, ORGANIZATIONS
+from oag.etl.registries import LISTED_VENUES, ORGANIZATIONS, read_registry
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
 from oag.graph.schema.declaration import Table
 from oag.graph.spark.concurrency import run_concurrently
-from oag.graph.spark.files import FOR_SCANS, checkpoint, read_table, write_table
+from oag.graph.spark.files import FOR_SCANS, checkpoint, write_table
 from oag.progress import info, step
 
 
@@ -54,10 +54,7 @@ def link_all(
     def from_parent(kind: str) -> ParentResults:
         return ParentResults(parent.evidence / kind if parent else None, code_version)
 
-    def read_registry(table: Table) -> DataFrame | None:
-        """Open a registry's table, such as ROR's organisations, or return None if no parsed dump has it."""
-        paths = [dump / table.name for dump in parsed if (dump / table.name).is_dir()]
-        return read_table(spark, table, *paths) if paths else None
+    organizations, listed_venues = (read_registry(spark, table, parsed) for table in (ORGANIZATIONS, LISTED_VENUES))
 
     def link_papers_and_venues() -> tuple[LinkResult, LinkResult, DataFrame]:
         """Link papers and then venues. Return both results, and each `record` with its `paper` and `venue` clusters."""
@@ -65,7 +62,7 @@ def link_all(
         papers = link(PaperLinker(), items, *folders("paper"), corrections, reuse=from_parent("paper"))
         clusters = save(paper_clusters(papers, scratch / "paper"), outputs.PAPER_CLUSTERS)
         raw_venues = checkpoint(record_venues(records), scratch / "used")
-        venues = link_venues(raw_venues, read_registry(LISTED_VENUES), clusters, corrections, *folders("venue"))
+        venues = link_venues(raw_venues, listed_venues, clusters, corrections, *folders("venue"))
         item_clusters = save(venue_clusters(venues), outputs.VENUE_CLUSTERS).select("item", "cluster")
         record_items = save(raw_venues.select("record", "item"), outputs.RECORD_VENUES)
         with_venue = record_items.join(item_clusters, "item").selectExpr("record", "cluster AS venue")
@@ -73,8 +70,8 @@ def link_all(
 
     def link_institutions() -> tuple[LinkResult, DataFrame]:
         """Link institutions. Return the result, and (record, position, cluster) for each mention's institutions."""
-        registry, reuse = read_registry(ORGANIZATIONS), from_parent("affiliation")
-        result, mentions = link_affiliations(records, registry, corrections, *folders("affiliation"), reuse)
+        reuse = from_parent("affiliation")
+        result, mentions = link_affiliations(records, organizations, corrections, *folders("affiliation"), reuse)
         item_clusters = save(affiliation_clusters(result), outputs.AFFILIATION_CLUSTERS).select("item", "cluster")
         return result, save(mentions, outputs.MENTION_AFFILIATIONS).join(item_clusters, "item").drop("item")
 
@@ -95,7 +92,7 @@ def link_all(
             lambda: link_people(record_clusters, mention_institutions),
             lambda: audit_papers(papers, records, parent, scratch),
         )
-    if affiliations.counts["items"] and not read_registry(ORGANIZATIONS):
+    if affiliations.counts["items"] and organizations is None:
         info("  add --source ror=PATH to give institutions their ROR ids, types, parents and missing countries")
     counts = {"paper": papers.counts, "venue": venues.counts, "affiliation": affiliations.counts}
     return {"kinds": counts | {"author": author_counts}, **audit}

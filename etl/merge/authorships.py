@@ -8,24 +8,29 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from oag.etl.kernels.columns import build_lists, is_run_start
-from oag.graph.schema.tables import INT, LONG
+from oag.etl.records import Records
+from oag.graph.schema.tables import AUTHORSHIPS, LONG
 from oag.graph.spark.kernels import map_groups
 
 _NO_INSTITUTION = -1
-_AUTHORSHIP = pa.struct([("position", INT), ("author_id", LONG), ("affiliation_ids", pa.list_(LONG))])
+_AUTHORSHIP = pa.struct(list(AUTHORSHIPS.arrow)[1:])
 _AUTHOR_LIST = pa.schema([("paper", LONG), ("authorships", pa.list_(_AUTHORSHIP))])
 
 
 def authorship_table(
-    slots: DataFrame, affiliations: DataFrame, paper_ids: DataFrame, author_ids: DataFrame
+    records: Records, slots: DataFrame, affiliations: DataFrame, paper_ids: DataFrame, author_ids: DataFrame
 ) -> DataFrame:
     """Return the sorted `authorships` table: each position in each author list, with the institutions of any source.
 
     `slots` is the linker's `AUTHOR_CLUSTERS`, and `affiliations` has `record, position, affiliation_id`. `paper_ids`
     and `author_ids` map clusters to ids.
     """
-    mentions = slots.join(affiliations, ["record", "position"], "left").join(author_ids, "author")
-    mentions = mentions.select("paper", "slot", "author_id", "affiliation_id")
+    authors = records.select("record", "authors.position", "authors.is_corresponding")
+    roles = authors.selectExpr("record", "inline(authors)").where("is_corresponding IS NOT NULL")
+    mentions = slots.join(roles, ["record", "position"], "left").join(affiliations, ["record", "position"], "left")
+    mentions = mentions.join(author_ids, "author").select(
+        "paper", "slot", "author_id", "affiliation_id", "is_corresponding"
+    )
     author_lists = map_groups(mentions, "paper", _merge_slots, _AUTHOR_LIST)
     return author_lists.join(paper_ids, "paper").sort("paper_id").selectExpr("paper_id", "inline(authorships)")
 
@@ -39,11 +44,15 @@ def _merge_slots(mentions: pa.Table) -> pa.Table:
     starts_slot = is_run_start(paper) | is_run_start(slot)
     starts = np.flatnonzero(starts_slot)
     author_ids = np.minimum.reduceat(mentions["author_id"].to_numpy()[order], starts)
+    role = np.maximum.reduceat(mentions["is_corresponding"].cast(pa.int8()).fill_null(-1).to_numpy()[order], starts)
+    is_corresponding = pa.array(role > 0, mask=role < 0)
 
     is_listed = (starts_slot | is_run_start(institution)) & (institution != _NO_INSTITUTION)
     offsets = np.searchsorted(np.flatnonzero(is_listed), np.append(starts, len(order)))
     institutions = pa.ListArray.from_arrays(offsets, institution[is_listed], mask=pa.array(np.diff(offsets) == 0))
-    authorships = pa.StructArray.from_arrays([slot[starts], author_ids, institutions], fields=list(_AUTHORSHIP))
+    authorships = pa.StructArray.from_arrays(
+        [slot[starts], author_ids, institutions, is_corresponding], fields=list(_AUTHORSHIP)
+    )
 
     starts_paper = is_run_start(paper[starts])
     papers = paper[starts][starts_paper]

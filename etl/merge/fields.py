@@ -1,7 +1,8 @@
 """Build the tables of fields of study.
 
 Fields need no linker. All uses of one source id are one *item*, as are all uses of one name without an id. Items with
-the same *folded* name, which ignores case, accents and dashes, are one field.
+the same *folded* name, which ignores case, accents and dashes, are one field. The exception is OpenAlex's hierarchy of
+topics, in which each id is a field of its own, because it repeats names at different places and levels.
 """
 
 import pyarrow as pa
@@ -19,12 +20,14 @@ _FOLDED_NAME = r"trim(regexp_replace(plain(name), '[\s\p{Pd}_,/()''’]+', ' ', 
 _SOURCE_MEMBER = "source || ':' || source_id"
 _MEMBER = f"coalesce({_SOURCE_MEMBER}, 'text:' || {_FOLDED_NAME})"
 """DuckDB's SQL for an item's member name in the id registry. It is part of the registry's format."""
-_USE = pa.schema([("record", LONG), ("member", TEXT), ("name", TEXT), ("score", pa.float64())])
-_ITEM = pa.schema([("member", TEXT), ("name", TEXT), ("level", INT), ("uses", LONG), ("cluster", LONG)])
+_USE = pa.schema(
+    [("record", LONG), ("member", TEXT), ("name", TEXT), ("score", pa.float64()), ("is_primary", pa.bool_())]
+)
+_ITEM = pa.schema([("member", TEXT), ("name", TEXT), ("level", INT), ("kind", TEXT), ("uses", LONG), ("cluster", LONG)])
 
 
 def field_uses(records: Records) -> DataFrame:
-    """Return `record, member, name, score` for each field of study that a record lists.
+    """Return `record, member, name, score, is_primary` for each field of study that a record lists.
 
     `member` is the field's stable key: `source:source_id`, or `text:` and its folded name.
     """
@@ -34,22 +37,24 @@ def field_uses(records: Records) -> DataFrame:
 def _list_uses(records: pa.Table) -> pa.Table:
     """Return a `_USE` row for each field of each record."""
     statement = f"""
-        SELECT record, {_MEMBER} AS member, name, score
+        SELECT record, {_MEMBER} AS member, name, score, is_primary
         FROM (SELECT record, source, unnest(fields, max_depth := 2) FROM records)
     """
     return query(statement, records=records)
 
 
 def field_items(uses: DataFrame, source_fields: DataFrame) -> DataFrame:
-    """Return `member, name, level, uses, cluster` for each source id or id-less name (`member`) of a field of study.
+    """Return an `_ITEM` row for each source id or id-less name (`member`) of a field of study.
 
     A source id takes its name from the source's hierarchy of fields (`source_fields`), or else its most used name.
     """
-    used = uses.selectExpr("member", "name", "false AS is_listed", "int(NULL) AS level", "1 AS n")
-    listed = source_fields.where("name IS NOT NULL").selectExpr(
-        f"{_SOURCE_MEMBER} AS member", "name", "true AS is_listed", "level", "0 AS n"
+    used = uses.selectExpr(
+        "member", "name", "false AS is_listed", "int(NULL) AS level", "string(NULL) AS kind", "1 AS n"
     )
-    by_spelling = used.unionByName(listed).groupBy("member", "name", "is_listed")
+    listed = source_fields.where("name IS NOT NULL").selectExpr(
+        f"{_SOURCE_MEMBER} AS member", "name", "true AS is_listed", "level", "kind", "0 AS n"
+    )
+    by_spelling = used.unionByName(listed).groupBy("member", "name", "is_listed", "kind")
     spellings = by_spelling.agg(F.min("level").alias("min_level"), F.sum("n").alias("n"))
     return map_groups(spellings, "member", _describe_items, _ITEM)
 
@@ -58,20 +63,22 @@ def _describe_items(spellings: pa.Table) -> pa.Table:
     """Return an `_ITEM` row for each member, from the distinct spellings of its name. Each has `n` uses."""
     statement = f"""
         SELECT
-            member, name, min(min_level) OVER (PARTITION BY member) AS level,
+            member, name, kind, min(min_level) OVER (PARTITION BY member) AS level,
             (sum(n) OVER (PARTITION BY member))::BIGINT AS uses
         FROM spellings QUALIFY {is_best("member", "is_listed", is_mixed_case("name"), "n", "name")}
     """
-    return with_columns(query(statement, spellings=spellings), cluster=f"xxh64({_FOLDED_NAME})")
+    return with_columns(
+        query(statement, spellings=spellings), cluster=f"xxh64(IF(kind IS NULL, {_FOLDED_NAME}, member))"
+    )
 
 
 def field_table(items: DataFrame) -> DataFrame:
     """Return the `fields` table, choosing each field's name and level among the sources' rows with its `field_id`."""
     statement = f"""
-        SELECT field_id, name, min(items.level) OVER (PARTITION BY field_id) AS level FROM items
+        SELECT field_id, name, min(items.level) OVER (PARTITION BY field_id) AS level, kind FROM items
         QUALIFY {is_best("field_id", "items.level IS NOT NULL", is_mixed_case("name"), "uses", "name")}
     """
-    candidates = items.select("field_id", "name", "level", "uses")
+    candidates = items.select("field_id", "name", "level", "kind", "uses")
     return map_groups(candidates, "field_id", lambda batch: query(statement, items=batch), FIELDS.arrow)
 
 
@@ -88,4 +95,5 @@ def paper_field_table(uses: DataFrame, record_ids: DataFrame, items: DataFrame) 
     """Return each paper's fields, with the highest score that any of its records gives."""
     with_fields = uses.join(items.select("member", "field_id"), "member")
     with_papers = with_fields.join(record_ids.select("record", "paper_id"), "record")
-    return with_papers.groupBy("paper_id", "field_id").agg(F.max("score").alias("score"))
+    is_primary = F.expr("coalesce(max(is_primary), false) AS is_primary")
+    return with_papers.groupBy("paper_id", "field_id").agg(F.max("score").alias("score"), is_primary)

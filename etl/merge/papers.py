@@ -74,11 +74,22 @@ RULES = {
     "doi": Rule(trust="CASE WHEN doi LIKE '10.5555/%' THEN 0 WHEN doi LIKE '10.48550/%' THEN 1 ELSE 2 END"),
     "kind": Rule(trust="kind != 'other'"),
     "retracted": Rule(trust="retracted"),
+    # A source that knows of an open copy outweighs those that do not.
+    "is_open_access": Rule(trust="is_open_access"),
+    "open_access_status": Rule(),
+    # A named licence is better than OpenAlex's `other-oa` and the like, or than a link to a publisher's terms.
+    "license": Rule(trust=matches("license", "^(cc|public-domain)")),
     "publisher": Rule(vote_key=letters_only("publisher"), preferences=(is_mixed_case("publisher"),)),
     "pages": Rule(vote_key="first_page", preferences=("first_page IS NOT NULL", "last_page IS NOT NULL")),
     **{name: Rule() for name in ("language", "pmid", "arxiv_id", "volume", "issue", "venue_id")},
+    **{name: Rule() for name in ("pmcid", "retraction_date", "url", "open_access_url")},
 }
-"""The rule of each column. The year is chosen before the date, because the date must lie in that year."""
+"""The rule of each column. The date and the status of access come after the values that they must agree with."""
+_AGREEMENTS = {
+    "date": ("year", pc.year),
+    "open_access_status": ("is_open_access", lambda status: pc.not_equal(status, "closed")),
+}
+"""For a column, another column and the function that gives the value which that one must have."""
 VALUE_COLUMNS = (*(name for name in RULES if name not in ("pages", "venue_id")), *PAGES)
 """The columns of a parsed record from which values are chosen."""
 
@@ -100,9 +111,10 @@ def _choose_values(precedence: Sequence[str], records: pa.Table) -> pa.Table:
     election, winners = _Election(candidates, paper), dict[str, pa.Array]()
     for name, rule in RULES.items():
         is_eligible = to_mask(candidates[name].is_valid())
-        if name == "date":
-            chosen_year = candidates["year"].take(winners["year"]).take(paper)
-            is_eligible &= to_mask(pc.equal(pc.year(candidates["date"]), chosen_year))
+        if name in _AGREEMENTS:
+            other, implied = _AGREEMENTS[name]
+            chosen = candidates[other].take(winners[other]).take(paper)
+            is_eligible &= to_mask(pc.equal(implied(candidates[name]), chosen))
         winners |= dict.fromkeys(PAGES if name == "pages" else (name,), election.winners(name, rule, is_eligible))
     names = sorted(winners)
     values = {name: candidates[name].take(winners[name]) for name in names}
@@ -150,6 +162,8 @@ class _Election:
 
     def winners(self, name: str, rule: Rule, is_eligible: Array) -> pa.Array:
         """Return, for each paper, the row whose value is chosen for the column, or null. The first row wins a tie."""
+        if not is_eligible.any():
+            return pa.nulls(len(self.starts), pa.int64())
         keyed = query(f"SELECT key_of({name}), coalesce(({rule.trust})::INT, 0) FROM t", t=self.candidates)
         value, trust = (column.to_numpy() for column in keyed.columns)
         is_leading = self._keep_best(is_eligible, trust, self.paper)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,6 +18,7 @@ from oag.etl.mentions import read_mentions
 from oag.etl.merge import authors, edges, fields, papers
 from oag.etl.merge.authorships import authorship_table
 from oag.etl.merge.exposure import record_earlier_texts
+from oag.etl.merge.funders.tables import cluster_funders, funder_tables
 from oag.etl.merge.ids import assign_ids
 from oag.etl.merge.institution_ids import with_earlier_ids
 from oag.etl.merge.institutions import institution_tables
@@ -61,6 +63,7 @@ class Inputs:
     """The items of each kind other than papers and authors, each with its `cluster`."""
     record_venues: DataFrame
     field_uses: DataFrame
+    funder_uses: DataFrame
 
 
 def merge(
@@ -143,7 +146,11 @@ def _read_inputs(
         clustered=records.select("record", "source", "source_id", "n_citations", "same_as").join(clusters, "record"),
         uses=fields.field_uses(records),
     )
-    field_items = checkpoint(fields.field_items(uses.select("member", "name"), source_fields), scratch / "fields")
+    found: list[Any] = run_concurrently(
+        lambda: checkpoint(fields.field_items(uses.select("member", "name"), source_fields), scratch / "fields"),
+        lambda: cluster_funders(spark, records, parsed, scratch / "funders"),
+    )
+    field_items, (funder_items, funder_uses) = found
     if takedowns:
         rejects = map_batches(rejects, partial(redact_rejects, takedown_digests(takedowns)), REJECTS.arrow)
     return Inputs(
@@ -155,9 +162,15 @@ def _read_inputs(
         slots=slots,
         mention_affiliations=link_output(linked.MENTION_AFFILIATIONS),
         removed=removed,
-        items={"venue": link_output(VENUE_CLUSTERS), "affiliation": affiliations, "field": field_items},
+        items={
+            "venue": link_output(VENUE_CLUSTERS),
+            "affiliation": affiliations,
+            "field": field_items,
+            "funder": funder_items,
+        },
         record_venues=link_output(linked.RECORD_VENUES),
         field_uses=uses,
+        funder_uses=funder_uses,
     )
 
 
@@ -188,7 +201,7 @@ def _build_tables(
     )
     items = dict(zip(inputs.items, stored_items, strict=True))
     affiliations = inputs.mention_affiliations.join(items["affiliation"].select("item", "affiliation_id"), "item")
-    author_lists = authorship_table(inputs.slots, affiliations, paper_ids, author_ids)
+    author_lists = authorship_table(inputs.records, inputs.slots, affiliations, paper_ids, author_ids)
     references, authorships, orcids = run_concurrently(
         lambda: edges.resolve_references(inputs.records, record_ids, scratch / "references"),
         lambda: write_table(author_lists, AUTHORSHIPS, snapshot.table(AUTHORSHIPS.name)),
@@ -210,6 +223,7 @@ def _build_tables(
         "fields": fields.field_table(items["field"]),
         "field_parents": fields.field_parent_table(inputs.source_fields, items["field"]),
         "paper_fields": fields.paper_field_table(inputs.field_uses, record_ids, items["field"]),
+        **funder_tables(items["funder"], inputs.funder_uses, record_ids.select("record", "paper_id")),
         "paper_sources": edges.paper_source_table(record_ids, references),
         "errata": edges.errata_table(record_ids, paper_ids, references),
         "rejects": inputs.rejects,

@@ -1,4 +1,4 @@
-"""Parse the identifiers of papers, people, venues and institutions, each to one standard spelling, or to None."""
+"""Parse the identifiers of papers, people, venues, institutions and funders to one spelling each, or to None."""
 
 import re
 from collections.abc import Iterable
@@ -21,6 +21,9 @@ _ARXIV = re.compile(
 )
 _SUBJECT_CLASS = re.compile(r"\.[a-z]{2}/")
 """The `.AI` of `cs.AI/0101001`, which is not part of the id."""
+_PMCID = re.compile(
+    r"(?:^|(?:nih\.gov(?:/pmc)?|europepmc\.org)/articles?/(?:pmc/)?)(?:pmc)?([1-9][0-9]{0,9})(?:\.[0-9]+)?/?$", re.I
+)
 _ORCID = re.compile(r"(\d{4})-?(\d{4})-?(\d{4})-?(\d{3}[\dX])", re.ASCII)
 _ISSN = re.compile(r"\b(\d{4})-?(\d{3}[\dX])\b", re.ASCII)
 
@@ -76,6 +79,18 @@ def parse_pmid(value: object) -> str | None:
     """Return a PubMed id, from the number or from a link that ends in it."""
     match = re.search(r"(?:^|[/: ])0*([1-9][0-9]{0,9})(?:\.0+|/)?$", clean_scalar(value) or "")
     return match[1] if match else None
+
+
+def parse_pmcid(value: object) -> str | None:
+    """Return a PubMed Central id in the form `PMC123`, from the id, its number, or a link to the article."""
+    match = _PMCID.search(clean_scalar(value) or "")
+    return f"PMC{match[1]}" if match else None
+
+
+def parse_funder_doi(value: object) -> str | None:
+    """Return a DOI of Crossref's Open Funder Registry, from the DOI, its URL, or the number after its prefix."""
+    match = re.search(r"(?:^|10\.13039/)([0-9]{9,12})$", clean_scalar(value) or "")
+    return f"10.13039/{match[1]}" if match else None
 
 
 def parse_orcid(value: object) -> str | None:

@@ -77,3 +77,12 @@ def parse_country(value: object) -> str | None:
     """Return a two-letter country code in upper case, or None for anything else."""
     code = (clean_scalar(value) or "").upper()
     return code if re.fullmatch("[A-Z]{2}", code) else None
+
+
+@lru_cache(maxsize=1_000)
+def parse_country_name(name: str | None) -> str | None:
+    """Return the two-letter code for the English name of a country, or None for anything else."""
+    try:
+        return str(pycountry.countries.lookup(clean_scalar(name) or "").alpha_2)
+    except LookupError:
+        return None

@@ -13,7 +13,7 @@ from xml.etree.ElementTree import Element
 from oag.etl.io.files import DumpFile
 from oag.etl.io.splitting import FileFormat
 from oag.etl.io.xml_records import XmlLayout
-from oag.etl.normalize import bylines, dates, identifiers, tex
+from oag.etl.normalize import access, bylines, dates, identifiers, tex
 from oag.etl.normalize.cleaning import clean_name, clean_scalar, clean_text
 from oag.etl.normalize.markup import element_text
 from oag.etl.normalize.types import BadRecord, Entry
@@ -71,7 +71,14 @@ def parse_paper(record: JsonObject) -> Entry:
         "retracted": bool(_WITHDRAWN.search(clean_text(record.get("comments")) or "")) or None,
         "venue": VENUE,
         "authors": bylines.number_authors(_authors(record)),
-        "fields": [{"source_id": category, "name": category} for category in _categories(record.get("categories"))],
+        "fields": [
+            {"source_id": category, "name": category, "is_primary": index == 0 or None}
+            for index, category in enumerate(_categories(record.get("categories")))
+        ],
+        "url": (url := f"https://arxiv.org/abs/{source_id}"),
+        "is_open_access": True,
+        "open_access_url": url,
+        "license": access.parse_license(record.get("license")),
     }
     return validate_paper(paper)
 

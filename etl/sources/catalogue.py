@@ -7,7 +7,7 @@ from oag.etl.sources.dblp.source import DBLP
 from oag.etl.sources.lists.source import CSV
 from oag.etl.sources.mag.source import MAG
 from oag.etl.sources.openalex.source import OPENALEX
-from oag.etl.sources.pubmed import PUBMED
+from oag.etl.sources.pubmed.source import PUBMED
 from oag.etl.sources.ror import ROR
 
 SOURCES = {

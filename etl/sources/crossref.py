@@ -4,19 +4,28 @@ import re
 from collections.abc import Sequence
 
 import pyarrow as pa
+from pyspark.sql import functions as F
 
 from oag.etl.io.files import DumpFile
-from oag.etl.normalize import bylines, dates, identifiers, numeric, vocabulary
+from oag.etl.normalize import access, bylines, dates, identifiers, numeric, vocabulary
 from oag.etl.normalize.cleaning import clean_name, clean_scalar, clean_text
 from oag.etl.normalize.types import BadRecord, Entry
 from oag.etl.sources.common import json_pages
 from oag.etl.sources.common.entries import PAPER_COLUMNS, validate_paper
-from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, as_objects, distinct, lower_text
+from oag.etl.sources.common.funding import funding_rows
+from oag.etl.sources.common.json_values import (
+    JsonObject,
+    as_list,
+    as_object,
+    as_objects,
+    distinct,
+    first_present,
+    lower_text,
+)
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source
 from oag.graph.schema.tables import TEXT
 from oag.graph.spark.files import checkpoint
-from oag.graph.spark.groups import first_in_group
 
 RETRACTIONS = ("retraction", "withdrawal", "removal")
 REINSTATEMENT = "reinstatement"
@@ -28,6 +37,8 @@ RETRACTION_EVENT = pa.struct([("source_id", TEXT), ("day", TEXT), ("is_reinstate
 DATE_KEYS = ("issued", "published", "published-print", "published-online", "posted", "approved")
 """The keys that may give the date of publication, in order of preference."""
 _SIGNATURE = re.compile(r'"DOI"\s*:|"(?i:container-title|date-parts|is-referenced-by-count)"\s*:')
+_FOR_MACHINES = re.compile(r"tdm|text-and-data-mining|stm-asf")
+"""Marks a publisher's terms for text mining, or for sharing platforms, in a licence's link or `content-version`."""
 _ABSTRACT_HEADING = re.compile(r"^\s*<(?:jats:)?title>\s*(?:abstract|summary)\W*?</(?:jats:)?title>", re.IGNORECASE)
 
 
@@ -73,6 +84,8 @@ def parse_work(work: JsonObject) -> Entry:
         "authors": bylines.number_authors(map(_author, as_objects(work.get("author")))),
         "fields": [{"name": name} for name in _texts(work, "subject")],
         "references": distinct(_source_id(cited.get("doi")) for cited in as_objects(work.get("reference"))),
+        "funding": [row for funder in as_objects(work.get("funder")) for row in _funding(funder)],
+        **_access(work, version),
     }
     return validate_paper(paper)
 
@@ -169,6 +182,31 @@ def _author(author: JsonObject) -> Entry:
     }
 
 
+def _funding(funder: JsonObject) -> list[Entry]:
+    """Return the `FUNDING` rows of a funder. Since 2025 its ids, which may include a ROR id, are in the list `id`."""
+    ids = [funder.get("doi"), *(item.get("id") for item in as_objects(funder.get("id")))]
+    doi, ror = (first_present(map(parse, ids)) for parse in (identifiers.parse_funder_doi, identifiers.parse_ror))
+    return funding_rows({"name": clean_name(funder.get("name")), "doi": doi, "ror": ror}, as_list(funder.get("award")))
+
+
+def _access(work: JsonObject, version: str | None) -> Entry:
+    """Return a work's page and licence. It is open access if it has an open licence, and is unknown otherwise.
+
+    A licence does not count if it starts after this `version` of the record, or is a publisher's terms for text mining.
+    """
+    licenses = []
+    for item in as_objects(work.get("license")):
+        name, covers = access.parse_license(item.get("url")), lower_text(item.get("content-version"))
+        start, is_open = _year_and_date(item, ("start",)), access.is_open_license(name)
+        has_started = not version or str(start.get("date") or start.get("year") or "") <= version
+        if name and has_started and (is_open or not _FOR_MACHINES.search(f"{covers} {name}")):
+            licenses.append((not is_open, covers != "vor", name))  # `vor` is the version of record.
+    best = min(licenses)[-1] if licenses else None
+    page = as_object(as_object(work.get("resource")).get("primary")).get("url")
+    is_open_access = access.is_open_license(best) or None
+    return {"url": access.first_url([page, work.get("url")]), "license": best, "is_open_access": is_open_access}
+
+
 FORMATS = json_pages.make_formats(parse_work)
 
 
@@ -180,12 +218,18 @@ def role_of(file: DumpFile) -> str | None:
 def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
     """Parse the works, and mark as retracted each work whose latest event is a retraction.
 
-    This needs a join, because until 2025 only the notice recorded a retraction, and not the retracted work.
+    This needs a join, because until 2025 only the notice recorded a retraction, and not the retracted work. The date is
+    that of the first retraction since any reinstatement.
     """
     entries = parser.entries(files, FORMATS, [*PAPER_COLUMNS, ("standings", pa.list_(RETRACTION_EVENT))])
-    latest = first_in_group(entries.selectExpr("inline(standings)"), "source_id", "day DESC, is_reinstated DESC")
-    notices = checkpoint(latest.selectExpr("source_id", "NOT is_reinstated AS retracted"), parser.scratch / "notices")
-    return ParsedDump(entries.drop("standings", "retracted").join(notices, "source_id", "left"))
+    reinstated = "max(IF(is_reinstated, day, '')) OVER (PARTITION BY source_id)"
+    events = entries.selectExpr("inline(standings)").withColumn("is_in_force", F.expr(f"day > {reinstated}"))
+    by_work = events.groupBy("source_id").agg(
+        F.expr("bool_or(is_in_force) AS retracted"),
+        F.expr("min(date(IF(is_in_force AND contains(day, '-'), day, NULL))) AS retraction_date"),
+    )
+    notices = checkpoint(by_work, parser.scratch / "notices")
+    return ParsedDump(entries.drop("standings", "retracted", "retraction_date").join(notices, "source_id", "left"))
 
 
 CROSSREF = Source("Crossref", "its works as JSON: lines, `items` files or API pages", role_of, read, FORMATS)

@@ -51,7 +51,7 @@ def _parse_schema_2(record: JsonObject) -> Entry:
         typed = (name for name in as_objects(record["names"]) if kind in map(lower_text, as_list(name.get("types"))))
         return distinct(clean_text(name.get("value")) for name in typed)
 
-    ids = {lower_text(item.get("type")): as_list(item.get("all")) for item in as_objects(record.get("external_ids"))}
+    ids = {lower_text(item.get("type")): item for item in as_objects(record.get("external_ids"))}
     locations = [as_object(location.get("geonames_details")) for location in as_objects(record.get("locations"))]
     modified = as_object(as_object(record.get("admin")).get("last_modified"))
     return _external_ids(ids, len(as_list(record.get("links")))) | {
@@ -66,7 +66,7 @@ def _parse_schema_2(record: JsonObject) -> Entry:
 
 def _parse_schema_1(record: JsonObject) -> Entry:
     """Return the names, locations, GRID id, link count and version of an organisation in ROR's older schema 1."""
-    ids = {kind: as_list(as_object(item).get("all")) for kind, item in as_object(record.get("external_ids")).items()}
+    ids = {kind: as_object(item) for kind, item in as_object(record.get("external_ids")).items()}
     country = as_object(record.get("country")).get("country_code")
     return _external_ids(ids, len(as_list(record.get("links"))) + bool(record.get("wikipedia_url"))) | {
         "version": "1",
@@ -81,10 +81,16 @@ def _parse_schema_1(record: JsonObject) -> Entry:
     }
 
 
-def _external_ids(ids: dict, n_web_pages: int) -> Entry:
-    """Return the GRID id, and `n_links`: the number of the organisation's web pages and external ids."""
-    grid = next(filter(None, map(identifiers.parse_grid, ids.get("grid", ()))), None)
-    return {"grid": grid, "n_links": n_web_pages + sum(map(len, ids.values()))}
+def _external_ids(ids: dict[str, JsonObject], n_web_pages: int) -> Entry:
+    """Return the GRID id, the funder DOIs, and `n_links`: the number of web pages and external ids.
+
+    `ids` has the object with the `preferred` id and `all` ids of each type.
+    """
+    fundref = ids.get("fundref", {})
+    funder_dois = distinct(map(identifiers.parse_funder_doi, [fundref.get("preferred"), *as_list(fundref.get("all"))]))
+    listed = {kind: as_list(item.get("all")) for kind, item in ids.items()}
+    grid = next(filter(None, map(identifiers.parse_grid, listed.get("grid", ()))), None)
+    return {"grid": grid, "funder_dois": funder_dois or None, "n_links": n_web_pages + sum(map(len, listed.values()))}
 
 
 FORMATS = json_pages.make_formats(parse_organization)

@@ -1,4 +1,4 @@
-"""The SQL macros of `oag.duckdb`, which look up papers, people, venues and institutions.
+"""The SQL macros of `oag.duckdb`, which look up papers, people, venues, institutions and funders.
 
 DuckDB pastes a macro's arguments into its body. An argument may be a column of the caller's query, and a column of ours
 with the same name would hide it. So each macro reads its arguments in a query that has no FROM (`_input`), which comes
@@ -178,6 +178,18 @@ MACROS = {
         "case and accents. Exact matches come first, and then those with the most papers.",
         "FROM find_venue('NIPS')",
         _find_by_name_sql("venue", "venue_words", "n_papers", "issn", "^([0-9]{4}-[0-9]{3}[0-9x])$"),
+    ),
+    "find_funder": Macro(
+        "wanted",
+        "The funders with this funder DOI or ROR id, or with a name that contains these words, ignoring order, case "
+        "and accents. Those with the most papers come first.",
+        "FROM find_funder('national science foundation')",
+        """TABLE WITH _input AS (SELECT words_of(wanted) AS _words, lower(trim(wanted::VARCHAR)) AS _key)
+        SELECT f.*, (SELECT count(DISTINCT paper_id) FROM paper_funders p WHERE p.funder_id = f.funder_id) AS n_papers
+        FROM _input, funders f
+        WHERE ends_with(_key, f.doi) OR ends_with(_key, f.ror)
+            OR (_words != [] AND list_has_all(words_of(f.name), _words))
+        ORDER BY n_papers DESC, f.funder_id""",
     ),
     "paper_ego": Macro(
         "centre, hops",

@@ -3,6 +3,7 @@
 Counts of papers are by family, so a preprint and its published version count once.
 """
 
+from oag.graph.duckdb.indicator_views import INDICATOR_VIEWS
 from oag.graph.duckdb.queries import Query
 
 _YEAR = {"year": "Year of publication."}
@@ -23,7 +24,7 @@ VIEWS = {
             "venue": "The venue's name.", "fields": "Its fields of study, highest score first.",
             "kind": "Kind of publication.", "doi": "Its DOI.",
             "n_citations": "The number of papers in this graph that cite it.", "family_id": "Its family.",
-            "venue_id": "Its venue.",
+            "venue_id": "Its venue.", "source_citations": "The most citations that any of its sources reports.",
         },
         """
         SELECT p.paper_id, title, year,
@@ -32,7 +33,8 @@ VIEWS = {
             v.name,
             (SELECT list(f.name ORDER BY score DESC, f.name) FROM paper_fields t JOIN fields f USING (field_id)
                 WHERE t.paper_id = p.paper_id),
-            p.kind, doi, n_citations, family_id, p.venue_id
+            p.kind, doi, n_citations, family_id, p.venue_id,
+            (SELECT max(s.n_citations) FROM paper_sources s WHERE s.paper_id = p.paper_id)
         FROM papers p LEFT JOIN venues v ON v.venue_id = p.venue_id""",
     ),
     "coauthorships": Query(
@@ -147,4 +149,19 @@ VIEWS = {
             JOIN families USING (family_id)
         GROUP BY 1, 2, 3""",
     ),
+    "topics": Query(
+        "OpenAlex's topics, each with its subfield, field and domain. All the ids are those of the table fields.",
+        {
+            "topic_id": "The topic.", "topic": "Its name.", "subfield_id": "Its subfield.", "subfield": "Its name.",
+            "field_id": "Its field.", "field": "Its name.", "domain_id": "Its domain.", "domain": "Its name.",
+        },
+        """
+        WITH parents AS (SELECT p.field_id AS child_id, parent_id AS id, name FROM field_parents p
+            JOIN fields f ON f.field_id = parent_id)
+        SELECT t.field_id, t.name, s.id, s.name, f.id, f.name, d.id, d.name
+        FROM fields t LEFT JOIN parents s ON s.child_id = t.field_id LEFT JOIN parents f ON f.child_id = s.id
+            LEFT JOIN parents d ON d.child_id = f.id
+        WHERE t.kind = 'topic'""",
+    ),
+    **INDICATOR_VIEWS,
 }  # fmt: skip

@@ -9,7 +9,7 @@ are already stored: see `catalogue.ADDED_TABLES`, and test the gates against the
 from dataclasses import dataclass
 
 from oag.graph.schema.declaration import Table
-from oag.graph.schema.tables import AFFILIATIONS, AUTHORS, FIELDS, PAPERS, VENUES
+from oag.graph.schema.tables import AFFILIATIONS, AUTHORS, FIELDS, FUNDERS, PAPERS, VENUES
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ ENTITY_KINDS = {
         EntityKind("venue", VENUES),
         EntityKind("affiliation", AFFILIATIONS),
         EntityKind("field", FIELDS, members=None),
+        EntityKind("funder", FUNDERS, members=None),
     )
 }
 LINKED_KINDS = tuple(name for name, kind in ENTITY_KINDS.items() if kind.members)

@@ -21,6 +21,41 @@ FAMILIES = Table(
             required=True,
             between=(0, None),
         ),
+        Column(
+            "normalized_citations",
+            pa.float64(),
+            "Its citations divided by the mean of its comparison group, so 1 is average. This and the next three "
+            "columns are null if it has no group, or nothing in its group is cited.",
+            between=(0, None),
+        ),
+        Column(
+            "citation_percentile",
+            pa.float64(),
+            "The percentage of its comparison group that is cited less, with ties counting as half.",
+            between=(0, 100),
+        ),
+        Column(
+            "top_10_percent",
+            pa.float64(),
+            "1 if it is among the most cited 10% of its comparison group, 0 if not, and a fraction in a tie.",
+            between=(0, 1),
+        ),
+        count_column("comparison_size", "The number of families in its comparison group.", required=False),
+        Column(
+            "comparison_field_id",
+            LONG,
+            "Its main field. Its comparison group is the families with this main field and its year. If it is null, "
+            "the group is the families without a field that have its venue and year.",
+            references="fields",
+        ),
+        count_column("n_self_citations", "The number of the citing families that share an author with it."),
+        Column(
+            "disruption",
+            pa.float64(),
+            "The disruption index, from -1 if later work always cites it with its references, to 1 if it never does. "
+            "Null unless it has a year, a reference and a citation.",
+            between=(-1, 1),
+        ),
     ),
     min_rows=1,
 )
@@ -44,6 +79,7 @@ AUTHOR_METRICS = Table(
         count_column("h_index", "The largest h for which h of the person's families have at least h citations each."),
         Column("first_year", INT, "The year of the person's earliest family.", between=YEARS),
         Column("last_year", INT, "The year of the person's latest family.", between=YEARS),
+        count_column("n_self_citations", "The number of those citations that come from the person's own families."),
     ),
 )
 METRIC_TABLES = {table.name: table for table in (FAMILIES, CITATIONS_BY_YEAR, AUTHOR_METRICS)}

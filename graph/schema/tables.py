@@ -22,6 +22,10 @@ AFFILIATION_KINDS = (
     "education", "healthcare", "company", "archive", "nonprofit", "government", "facility", "other", "funder",
 )  # fmt: skip
 """ROR's types of organisation. An organisation that has several gets the first in this list."""
+OPEN_ACCESS_STATUSES = ("diamond", "gold", "hybrid", "bronze", "green", "closed")
+"""OpenAlex's and Unpaywall's kinds of access."""
+TOPIC_LEVELS = ("domain", "field", "subfield", "topic")
+"""The levels of OpenAlex's hierarchy of topics, from the broadest."""
 REDIRECT_REASONS = ("merged", "deleted", "removed")
 """Why an id is retired: its entity was merged into another, has left the dumps, or was taken down."""
 DOI_PATTERN = r"^10\.[0-9]{4,9}(\.[0-9]+)*/[^A-Z ]+$"
@@ -29,6 +33,7 @@ ORCID_PATTERN = r"^([0-9]{4}-){3}[0-9]{3}[0-9X]$"
 HOMONYM_NUMBER = r" \d{4}$"
 """The suffix by which DBLP distinguishes people with the same name, as in `Wei Wang 0001`."""
 ISSN_PATTERN = r"^[0-9]{4}-[0-9]{3}[0-9X]$"
+COUNTRY_PATTERN = "^[A-Z]{2}$"
 
 TEXT, INT, LONG = pa.string(), pa.int32(), pa.int64()
 
@@ -60,6 +65,7 @@ _PAPER = _foreign_key("paper_id", "papers", "The paper.")
 _PERSON = _foreign_key("author_id", "authors", "The person.")
 _VENUE = _foreign_key("venue_id", "venues", "The venue.")
 _INSTITUTION = _foreign_key("affiliation_id", "affiliations", "The institution.")
+_FUNDER = _foreign_key("funder_id", "funders", "The funder.")
 _ALIAS = Column("name", TEXT, "One of its names.", required=True)
 
 PAPERS = Table(
@@ -88,6 +94,13 @@ PAPERS = Table(
         Column("first_page", TEXT, "First page."),
         Column("last_page", TEXT, "Last page."),
         count_column("n_citations", "The number of papers in this graph that cite it."),
+        Column("pmcid", TEXT, "PubMed Central id, such as PMC1156926."),
+        Column("retraction_date", pa.date32(), "Date of the retraction, if a source gives the day."),
+        Column("url", TEXT, "Its web page, as an http or https link."),
+        Column("is_open_access", pa.bool_(), "Whether a source knows of a copy that is free to read. Null if unknown."),
+        Column("open_access_status", TEXT, "Kind of access, from OpenAlex.", values=OPEN_ACCESS_STATUSES),
+        Column("open_access_url", TEXT, "A link to a copy that is free to read."),
+        Column("license", TEXT, "Licence, as a short name such as cc-by, or else as a link to its terms."),
     ),
     min_rows=1,
 )
@@ -128,7 +141,9 @@ AFFILIATIONS = Table(
     (
         _id_column("affiliation_id", "Stable id of the institution."),
         Column("name", TEXT, "Name.", required=True),
-        Column("country", TEXT, "ISO 3166-1 alpha-2 code, from a registry, source or address.", pattern="^[A-Z]{2}$"),
+        Column(
+            "country", TEXT, "ISO 3166-1 alpha-2 code, from a registry, source or address.", pattern=COUNTRY_PATTERN
+        ),
         Column("ror", TEXT, "ROR id, without a URL prefix."),
         Column("kind", TEXT, "Type of organisation, from a registry.", values=AFFILIATION_KINDS),
         Column("city", TEXT, "City, from a registry or an address."),
@@ -154,6 +169,7 @@ FIELDS = Table(
         _id_column("field_id", "Stable id of the field."),
         Column("name", TEXT, "Name.", required=True),
         Column("level", INT, "Depth in the hierarchy; 0 is the broadest.", between=(0, None)),
+        Column("kind", TEXT, "Its level in OpenAlex's hierarchy of topics, if it is part of it.", values=TOPIC_LEVELS),
     ),
 )
 FIELD_PARENTS = _link_table(
@@ -161,6 +177,25 @@ FIELD_PARENTS = _link_table(
     "The hierarchy of fields. A field may have several parents.",
     _foreign_key("field_id", "fields", "The narrower field."),
     _foreign_key("parent_id", "fields", "The broader field."),
+)
+FUNDERS = Table(
+    "funders",
+    "One row for each organisation that a paper names as its funder.",
+    ("funder_id",),
+    (
+        _id_column("funder_id", "Stable id of the funder."),
+        Column("name", TEXT, "Name. It is null if the sources give only an identifier."),
+        Column("country", TEXT, "ISO 3166-1 alpha-2 code, from a registry or from PubMed.", pattern=COUNTRY_PATTERN),
+        Column("doi", TEXT, "Its DOI in Crossref's Open Funder Registry.", pattern=DOI_PATTERN),
+        Column("ror", TEXT, "ROR id, without a URL prefix, as in affiliations.ror."),
+    ),
+)
+PAPER_FUNDERS = _link_table(
+    "paper_funders",
+    "The funders of each paper, with a row for each award.",
+    _PAPER,
+    _FUNDER,
+    Column("award", TEXT, "The number of the award or grant. It is null if no source gives one for this funder."),
 )
 AUTHORSHIPS = Table(
     "authorships",
@@ -171,6 +206,7 @@ AUTHORSHIPS = Table(
         POSITION,
         _PERSON,
         Column("affiliation_ids", pa.list_(LONG), "Their institutions on this paper.", references="affiliations"),
+        Column("is_corresponding", pa.bool_(), "Whether OpenAlex marks them as a corresponding author."),
     ),
 )
 CITATIONS = _link_table(
@@ -193,6 +229,7 @@ PAPER_FIELDS = Table(
         _PAPER,
         _foreign_key("field_id", "fields", "The field."),
         Column("score", pa.float64(), "The highest confidence that a source gives.", between=(0, 1)),
+        Column("is_primary", pa.bool_(), "Whether it is the paper's primary topic in OpenAlex or category in arXiv."),
     ),
 )
 PAPER_SOURCES = Table(
@@ -233,6 +270,13 @@ VENUE_SOURCES = _link_table("venue_sources", "The sources' ids of each venue.", 
 AFFILIATION_SOURCES = _link_table(
     "affiliation_sources", "The sources' ids of each institution.", SOURCE, SOURCE_ID, _INSTITUTION
 )
+FUNDER_SOURCES = _link_table(
+    "funder_sources",
+    "The ids by which the records name each funder. A funder DOI has the source `crossref`, and a ROR id `ror`.",
+    SOURCE,
+    SOURCE_ID,
+    _FUNDER,
+)
 REDIRECTS = Table(
     "redirects",
     "Every id that is no longer in use, but was used by an earlier snapshot (even a withdrawn one).",
@@ -261,7 +305,7 @@ TABLES = {
     for table in (
         PAPERS, AUTHORS, VENUES, AFFILIATIONS, FIELDS, FIELD_PARENTS, AUTHORSHIPS, CITATIONS, ERRATA, PAPER_FIELDS,
         PAPER_SOURCES, MENTIONS, AUTHOR_SOURCES, VENUE_SOURCES, AFFILIATION_SOURCES, REDIRECTS, REJECTS,
-        VENUE_NAMES, AFFILIATION_NAMES, AFFILIATION_PARENTS,
+        VENUE_NAMES, AFFILIATION_NAMES, AFFILIATION_PARENTS, FUNDERS, PAPER_FUNDERS, FUNDER_SOURCES,
     )
 }  # fmt: skip
 OUTCOMES = ("accepted", "rejected", "repeated", "superseded", "deleted", "not_a_paper", "orphaned", "excluded")

@@ -15,7 +15,6 @@ from pyspark.sql import functions as F
 
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location, replace_bytes, sorted_glob
-from oag.graph.schema.entities import CORE_TABLES
 from oag.graph.schema.tables import SHARD, SPLITS, TABLES, TEXT
 from oag.graph.settings import ShardSettings
 from oag.graph.spark.files import checkpoint, read_table
@@ -24,6 +23,7 @@ from oag.graph.spark.kernels import map_groups
 
 ROW_GROUP_BYTES = 4 * 2**20
 """The size of a row group. It is small because each data loader reads whole row groups, but needs only its own rows."""
+_TABLES_READ = ("papers", "authors", "venues", "affiliations", "fields", "authorships", "citations", "paper_fields")
 _WRITTEN = pa.schema([("file", TEXT)])
 
 
@@ -39,7 +39,7 @@ def write_ego_networks(
 
     An author's papers are counted in the whole snapshot, even if only some papers are chosen.
     """
-    tables = {name: read_table(spark, TABLES[name], snapshot.table(name)) for name in (*CORE_TABLES, "paper_fields")}
+    tables = {name: read_table(spark, TABLES[name], snapshot.table(name)) for name in _TABLES_READ}
     prolific = tables["authors"].where(F.col("n_papers") >= settings.min_papers).select("author_id", "name")
     authorships = checkpoint(tables["authorships"].join(prolific, "author_id"), scratch / "authorships")
     # A family's main version is chosen among its papers that have a prolific author.

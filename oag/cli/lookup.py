@@ -13,7 +13,7 @@ from oag.progress import format_count, info, track
 
 
 def register(commands: Commands) -> None:
-    show = add_command(commands, "show", run_show, "summarise a paper, author, venue, institution or field")
+    show = add_command(commands, "show", run_show, "summarise a paper, author, venue, institution, field or funder")
     show.add_argument("id", metavar="ID", help="an oag id (old or current), a DOI, an ORCID or source:source_id")
     add_format_flag(show, ("table", "json"))
     match = add_command(commands, "match", run_match, "find the papers of your list or bibliography in a snapshot")
@@ -26,7 +26,7 @@ def register(commands: Commands) -> None:
 
 
 def run_show(args: argparse.Namespace) -> None:
-    """Print a summary of the paper, author, venue, institution or field that has the given id."""
+    """Print a summary of the paper, author, venue, institution, field or funder that has the given id."""
     from oag.query.show import summarise_entity
 
     with database_from_args(args) as db:
@@ -54,6 +54,8 @@ def _format_list_item(row: dict[str, Any]) -> str:
     """Format one related entity, such as `IEEE TVCG, 12 papers [345]`."""
     values = {key: value for key, value in row.items() if key != "id" and value is not None}
     counts = [format_count(values.pop(f"{noun}s"), noun) for noun in ("paper", "citation") if f"{noun}s" in values]
+    if "source_citations" in values:
+        counts[-1] += f" here and {values.pop('source_citations'):,} in a source"
     return ", ".join([*map(str, values.values()), *counts]) + (f" [{row['id']}]" if "id" in row else "")
 
 

@@ -85,7 +85,7 @@ def _merge(run: Run, scratch: Location) -> Json:
         spark, parsed, run.work / "link", run.snapshot, run.parent, first_free_id, run.settings.merge, scratch,
         linker_changed=linker_changed, published=history,
     )  # fmt: skip
-    with step("counting citations, h-indices and PageRank"):
+    with step("computing the citation metrics"):
         result["rows"] |= write_metrics(run.spark(), run.snapshot, scratch / "measures")
     return result
 

@@ -21,15 +21,30 @@ _PAPER_IDS = {
     "author": "SELECT paper_id FROM authorships WHERE author_id = $id",
     "venue": "SELECT paper_id FROM papers WHERE venue_id = $id",
     "affiliation": "SELECT paper_id FROM authorships WHERE list_contains(affiliation_ids, $id)",
-    "field": "SELECT paper_id FROM paper_fields WHERE field_id = $id",
+    "field": """SELECT paper_id FROM paper_fields WHERE field_id IN (
+        SELECT $id UNION SELECT topic_id FROM topics WHERE $id IN (subfield_id, field_id, domain_id))""",
+    "funder": "SELECT paper_id FROM paper_funders WHERE funder_id = $id",
 }
+_KINDS_WITH_SOURCE_IDS = (*LINKED_KINDS, "funder")
+
+
+def _with_source_citations(paper_ids: str) -> str:
+    """Return a join of the papers that the query selects with the most citations that a source has `reported`."""
+    return f"""papers JOIN (
+        SELECT paper_id, max(n_citations) AS reported FROM paper_sources WHERE paper_id IN ({paper_ids}) GROUP BY 1
+    ) USING (paper_id)"""
 
 
 def _most_cited(paper_ids: str) -> str:
-    """Return a query for the most cited of the papers that the query `paper_ids` selects."""
+    """Return a query for the most cited of the papers that the query `paper_ids` selects.
+
+    A graph may hold few of a paper's citations, so a source's count is shown and used if it is higher.
+    """
     return f"""
-        SELECT paper_id AS id, title, year, n_citations AS citations FROM papers WHERE paper_id IN ({paper_ids})
-        ORDER BY citations DESC, id LIMIT {MAX_RANKED}"""
+        SELECT paper_id AS id, title, year, n_citations AS citations,
+            IF(reported > n_citations, reported, NULL) AS source_citations
+        FROM {_with_source_citations(paper_ids)}
+        ORDER BY coalesce(source_citations, citations) DESC, id LIMIT {MAX_RANKED}"""
 
 
 def _most_frequent(kind: str, pairs: str) -> str:
@@ -74,7 +89,10 @@ def _publication_sections(kind: str) -> dict[str, str]:
 
 
 _FAMILY = "(SELECT family_id FROM papers WHERE paper_id = $id)"
+_FAMILY_METRICS = "pagerank, normalized_citations, citation_percentile, n_self_citations, disruption"
 _AFFILIATIONS = "SELECT paper_id, unnest(affiliation_ids) AS affiliation_id FROM authorships WHERE author_id = $id"
+_REPORTED_BY_FAMILY = f"""
+    SELECT max(reported) AS reported FROM {_with_source_citations(_PAPER_IDS["author"])} GROUP BY family_id"""
 SECTIONS = {
     "paper": {
         "authors": f"""
@@ -90,13 +108,25 @@ SECTIONS = {
         "counts": """
             SELECT (SELECT count(*) FROM authorships WHERE paper_id = $id) AS n_authors,
                 (SELECT count(*) FROM citations WHERE citing_id = $id) AS n_references""",
-        "rank": f"SELECT pagerank FROM families WHERE family_id = {_FAMILY}",
+        "source_citations": """
+            SELECT string_agg(format('{:,} in {}', n, source), ', ' ORDER BY n DESC, source) AS source_citations
+            FROM (SELECT source, max(n_citations) AS n FROM paper_sources WHERE paper_id = $id GROUP BY 1)
+            WHERE n > (SELECT n_citations FROM papers WHERE paper_id = $id)""",
+        "metrics": f"SELECT {_FAMILY_METRICS} FROM families WHERE family_id = {_FAMILY}",
+        "funders": f"""
+            SELECT funder_id AS id, name, string_agg(award, '; ' ORDER BY award) AS awards
+            FROM paper_funders JOIN funders USING (funder_id) WHERE paper_id = $id
+            GROUP BY 1, 2 ORDER BY name, id LIMIT {MAX_LISTED}""",
         "other_versions": _most_cited(f"SELECT paper_id FROM papers WHERE family_id = {_FAMILY} AND paper_id != $id"),
         "cited_by": _most_cited("SELECT citing_id FROM citations WHERE cited_id = $id"),
     },
     "family": {"versions": _most_cited("SELECT paper_id FROM papers WHERE family_id = $id")},
     "author": {
-        "metrics": "SELECT n_citations, h_index FROM author_measures WHERE author_id = $id",
+        "metrics": f"""
+            SELECT n_citations, IF(reported > n_citations, reported, NULL) AS source_citations,
+                n_self_citations, h_index
+            FROM author_measures, (SELECT sum(reported)::BIGINT AS reported FROM ({_REPORTED_BY_FAMILY}))
+            WHERE author_id = $id""",
         **_publication_sections("author"),
         "institutions": _most_frequent("affiliation", _AFFILIATIONS),
     },
@@ -115,6 +145,7 @@ SECTIONS = {
         "narrower": _names("field", "SELECT field_id FROM field_parents WHERE parent_id = $id"),
         **_publication_sections("field"),
     },
+    "funder": _publication_sections("funder"),
 }
 """The extra queries for each kind. One with a column `id` gives a list under its key. Any other gives one row, whose
 columns are added to the summary."""
@@ -124,8 +155,8 @@ _OWN_ROW = {
 } | {
     "paper": "SELECT title AS name, * EXCLUDE (paper_id, title, venue_id) FROM papers WHERE paper_id = $id",
     "venue": "SELECT * EXCLUDE (venue_id, parent_id) FROM venues WHERE venue_id = $id",
-    "family": """
-        SELECT title AS name, f.year, f.n_citations, pagerank FROM families f JOIN papers USING (paper_id)
+    "family": f"""
+        SELECT title AS name, f.year, f.n_citations, {_FAMILY_METRICS} FROM families f JOIN papers USING (paper_id)
         WHERE f.family_id = $id""",
 }
 
@@ -136,17 +167,26 @@ def summarise_entity(db: DuckDBPyConnection, text: str) -> Json:
     for kind, query in _OWN_ROW.items():
         for row in _fetch(db, query, entity_id):
             summary = {"note": remark} | row
-            sections = SECTIONS.get(kind, {}) | ({"sources": _source_ids(kind)} if kind in LINKED_KINDS else {})
+            sections = SECTIONS.get(kind, {}) | (
+                {"sources": _source_ids(kind)} if kind in _KINDS_WITH_SOURCE_IDS else {}
+            )
             for key, section in sections.items():
                 if rows := _fetch(db, section, entity_id):
                     summary |= {key: rows} if "id" in rows[0] else rows[0] | row  # The entity's own values win.
-            summary["abstract"] = summary.pop("abstract", None)  # It is long, so move it to the end.
-            known = {key: value for key, value in summary.items() if value not in (None, [])}
+            known = {key: summary[key] for key in _in_display_order(list(summary)) if summary[key] not in (None, [])}
             return {"entity": kind, "id": entity_id, "name": row["name"]} | known
     # The number may be a source's id for a paper, given without its source.
     sources = _fetch_column(db, "SELECT found_by FROM find_paper(?)", text)
     guesses = " or ".join(f"{source}:{text.strip()}" for source in sources)
     raise InputError(f"the snapshot has no id {entity_id}" + (f"; did you mean {guesses}?" if guesses else ""))
+
+
+def _in_display_order(keys: list[str]) -> list[str]:
+    """Put the sources' count of citations beside ours, and the abstract, which is long, at the end."""
+    if "source_citations" in keys:
+        keys.remove("source_citations")
+        keys.insert(keys.index("n_citations") + 1, "source_citations")
+    return sorted(keys, key=lambda key: key == "abstract")
 
 
 def describe_removal(reason: str) -> str:
@@ -178,7 +218,7 @@ def _resolve_id(db: DuckDBPyConnection, text: str) -> tuple[int, str | None]:
     if mention := re.fullmatch(r"(.+)#([0-9]{1,9})", key):
         query = "SELECT author_id FROM mentions WHERE source = ? AND source_id = ? AND position = ?"
         ids += _fetch_column(db, query, source.lower(), mention[1], int(mention[2]))
-    for kind in LINKED_KINDS:
+    for kind in _KINDS_WITH_SOURCE_IDS:
         if kind != "paper":  # `find_paper` has covered those.
             query = f"SELECT {kind}_id FROM {kind}_sources WHERE source = ? AND source_id = ? ORDER BY 1"
             ids += _fetch_column(db, query, source.lower(), key.strip())

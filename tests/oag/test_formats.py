@@ -3,11 +3,13 @@
 import json
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 import oag
 from oag.graph.lake.layout import Lake
 from oag.graph.lake.models import current_model, finished_models
+from oag.graph.schema.catalogue import SNAPSHOT_TABLES
 from tests.lakes import cli, paper_ids, query, source_flags
 from tests.releases import unpack_release
 
@@ -58,7 +60,8 @@ def test_the_first_format_gets_the_newer_views_and_macros(lake, tmp_path):
     with oag.connect(lake) as db:
         hits = db.execute("SELECT affiliation_id, kind FROM find_institution(?)", [name]).fetchall()
     assert (institution_id, None) in hits
-    assert query(lake, "FROM university_output") == []
+    assert query(lake, "FROM university_output") == query(lake, "FROM funder_indicators") == []
+    assert query(lake, "SELECT DISTINCT top_10_share, open_access_share FROM institution_indicators") == [(None, None)]
     assert title in cli("show", paper, "--lake", lake).out
     with oag.connect(lake / "snapshots/may/oag.duckdb") as db:
         (person, *_) = db.execute("FROM find_author(?)", [author]).fetchone()
@@ -78,6 +81,15 @@ def test_its_institutions_and_venues_keep_their_ids_or_redirect(upgraded):
     for kind in ("affiliation", "venue"):
         old, live = (query(upgraded / "lake", f"SELECT {kind}_id FROM {kind}s", name) for name in ("may", "june"))
         assert {query(upgraded / "lake", f"SELECT resolve_id({old_id})")[0] for (old_id,) in old} <= set(live)
+
+
+def test_its_next_snapshot_has_the_newer_tables_and_columns(upgraded):
+    lake = Lake.at(upgraded / "lake")
+    for name, table in SNAPSHOT_TABLES.items():
+        assert pq.read_table(lake.snapshot("june").table(name)).column_names == table.names
+        assert [row[0] for row in query(lake.root, f"DESCRIBE {name}", "may")] == table.names
+    counted = "SELECT count(citation_percentile) > 0, count(n_self_citations) > 0 FROM families"
+    assert [query(lake.root, counted, name) for name in ("may", "june")] == [[(False, False)], [(True, True)]]
 
 
 def test_a_month_built_on_it_keeps_its_ids_and_splits(upgraded):

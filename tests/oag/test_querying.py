@@ -61,6 +61,10 @@ def test_a_mistake_gets_one_line(library, arguments, message):
         (302, "venue 302: Data Days", "Niamh O'Brien, 2 papers [207]"),
         (403, "affiliation 403: Far University", "JP"),
         (502, "field 502: Origami", "Drawing [501]"),
+        (511, "field 511: Some field", "Filler text"),
+        (601, "funder 601: Fern Research Council", "10.13039/501100000001"),
+        (3, "paper 3: ", "12,000 in mag"),
+        (202, "author 202: ", " here and 12,000 in a source [3]"),
     ],
 )
 def test_show_summarises_each_kind(library, any_id, opening, expected):

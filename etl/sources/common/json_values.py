@@ -59,6 +59,11 @@ def as_objects(value: object) -> list[JsonObject]:
     return list(map(as_object, as_list(value)))
 
 
+def as_bool(value: object) -> bool | None:
+    """Return a Boolean, which may be written as text. Any other value gives None."""
+    return {"true": True, "false": False}.get(str(value).lower())
+
+
 def lower_text(value: object) -> str:
     """Return a scalar as text in lower case, or an empty string if it is absent."""
     return (clean_scalar(value) or "").lower()

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 from oag.etl.io.files import DumpFile
 from oag.etl.io.xml_records import XmlLayout
-from oag.etl.normalize import dates, identifiers, markup, numeric
+from oag.etl.normalize import access, dates, identifiers, markup, numeric
 from oag.etl.normalize.cleaning import clean_name, clean_scalar, clean_text
 from oag.etl.normalize.types import Entry
 from oag.etl.sources.common.entries import validate_paper
@@ -70,7 +70,7 @@ def _paper_columns(root: Element, source_id: str | None) -> Entry:
     """Return the columns of a publication. An author's `source_id` is the name with its homonym number."""
     key = source_id or ""
     tags: dict[str, str] = {}  # The text of the first child with each tag, other than `author` and `ee` (a link).
-    authors, links, position = [], [], 0
+    authors, links, position, open_url = [], [], 0, None
     for child in root:
         tag, content = child.tag, _text_of(child) if len(child) else (child.text or "").strip()
         if tag == "author":
@@ -81,6 +81,8 @@ def _paper_columns(root: Element, source_id: str | None) -> Entry:
                 authors.append({"position": position, "name": bare_name, "source_id": name, "orcid": orcid})
         elif tag == "ee":
             links.append(_LOST_UNDERSCORE.sub("_", content) if " " in content else content)
+            if not open_url and "oa" in child.get("type", "").split():
+                open_url = access.parse_url(links[-1])
         elif tag not in tags:
             tags[tag] = content
     title, publtype = clean_text(tags.get("title")), root.get("publtype", "")
@@ -105,6 +107,9 @@ def _paper_columns(root: Element, source_id: str | None) -> Entry:
         "last_page": last_page,
         "authors": authors,
         "references": _references(root) if "cite" in tags else None,
+        "url": access.first_url(links),
+        "is_open_access": True if open_url else None,
+        "open_access_url": open_url,
     }
 
 

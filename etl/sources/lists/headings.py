@@ -24,6 +24,7 @@ HEADINGS = {
     "doi": "doi, item doi, doi link, doi url, doi number, digital object identifier",
     "url": "url, link",
     "pmid": "pmid, pubmed id, pubmed",
+    "pmcid": "pmcid, pmc id, pmc",
     "arxiv_id": "arxiv, arxiv id, eprint",
     "abstract": "abstract, abstract note, summary, 摘要",
     "keywords": "keywords, keyword, author keywords, manual tags, tags, 关键词",

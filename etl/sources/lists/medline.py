@@ -6,7 +6,7 @@ from collections import defaultdict
 from oag.etl.sources.lists.exports import join_items, select_cells
 
 TAGS = {
-    "id": "PMID", "pmid": "PMID", "date": "DP", "venue": "JT TA BTI", "abstract": "AB",
+    "id": "PMID", "pmid": "PMID", "pmcid": "PMC", "date": "DP", "venue": "JT TA BTI", "abstract": "AB",
     "keywords": "OT", "kind": "PT", "publisher": "PB", "volume": "VI", "issue": "IP", "pages": "PG", "issn": "IS",
 }  # fmt: skip
 """For each field, the tags that may give it, in order of preference."""

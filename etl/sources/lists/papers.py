@@ -4,7 +4,7 @@ import re
 from hashlib import blake2b
 from unicodedata import normalize
 
-from oag.etl.normalize import bylines, cell_values, emails, identifiers, numeric, vocabulary
+from oag.etl.normalize import access, bylines, cell_values, emails, identifiers, numeric, vocabulary
 from oag.etl.normalize.cleaning import clean_name, clean_text
 from oag.etl.normalize.markup import strip_markup
 from oag.etl.normalize.types import BadRecord, Entry
@@ -49,6 +49,8 @@ def parse_paper(cells: Cells, day_first: bool | None, surname_first: bool, venue
         "language": vocabulary.parse_language(get("language")),
         "doi": doi,
         "pmid": identifiers.parse_pmid(get("pmid")),
+        "pmcid": identifiers.parse_pmcid(get("pmcid")),
+        "url": access.first_url(link.rstrip(";,") for link in get("url", "").split()),
         "arxiv_id": identifiers.find_arxiv_id([eprint, f"abs/{eprint}", doi, get("url")]),
         "kind": kind,
         "retracted": _BOOLEANS.get(get("retracted", "").lower()),

@@ -20,7 +20,8 @@ from oag.graph.spark.groups import first_in_group, union_all
 
 AUTHORSHIPS, FIELDS = "PaperAuthorAffiliations", "PaperFieldsOfStudy"
 REFERENCES, ABSTRACTS = "PaperReferences", "PaperAbstractsInvertedIndex"
-PER_PAPER_TABLES = (AUTHORSHIPS, FIELDS, REFERENCES, ABSTRACTS)
+URLS, ATTRIBUTES = "PaperUrls", "PaperExtendedAttributes"
+PER_PAPER_TABLES = (AUTHORSHIPS, FIELDS, REFERENCES, ABSTRACTS, URLS, ATTRIBUTES)
 """The tables whose rows belong to a paper, and are orphaned without it."""
 _HAS_OUTCOME = "outcome IS NOT NULL"
 """SQL for an entry that parsing has already rejected, or found to be a header."""
@@ -95,7 +96,7 @@ def _mark_orphans(rows: Frames, paper_ids: DataFrame) -> DataFrame:
 
     A row is orphaned if its paper, its author's name or its field is in none of the files.
     """
-    has_name = {AUTHORSHIPS: "name IS NOT NULL", FIELDS: "name IS NOT NULL", REFERENCES: "true", ABSTRACTS: "true"}
+    has_name = {name: "name IS NOT NULL" if name in (AUTHORSHIPS, FIELDS) else "true" for name in PER_PAPER_TABLES}
     named = [rows[name].selectExpr("file", "line", "paper", f"{sql} AS has_name") for name, sql in has_name.items()]
     joined = union_all(named).join(paper_ids.withColumn("has_paper", F.lit(True)), "paper", "left")
     outcome = "IF(has_name AND has_paper, 'accepted', 'orphaned') AS outcome"
@@ -103,19 +104,21 @@ def _mark_orphans(rows: Frames, paper_ids: DataFrame) -> DataFrame:
 
 
 def _assemble_papers(rows: Frames, paper_ids: DataFrame) -> DataFrame:
-    """Attach the authors, fields, references, abstract and venue to each paper.
+    """Attach the authors, fields, references, abstract, link, PubMed ids and venue to each paper.
 
     The lists are collected as sets, and only for papers that exist, so repeated and orphaned rows take no memory.
     """
     owned = {name: rows[name].join(paper_ids, "paper", "semi") for name in PER_PAPER_TABLES}
     field = struct_column(FIELD, source_id="target", name="name", score="score")
     references = F.sort_array(F.collect_set("target").cast("array<string>"))
-    papers = rows["Papers"].drop("authors", "fields", "references", "abstract")
+    papers = rows["Papers"].drop("authors", "fields", "references", "abstract", "url", "pmid", "pmcid")
     for part in (
         owned[REFERENCES].groupBy("paper").agg(references.alias("references")),
         owned[FIELDS].dropna(subset="name").groupBy("paper").agg(F.sort_array(F.collect_set(field)).alias("fields")),
         _author_lists(owned[AUTHORSHIPS].dropna(subset="name")),
         owned[ABSTRACTS].groupBy("paper").agg(F.max("abstract").alias("abstract")),
+        owned[URLS].dropna(subset="url").groupBy("paper").agg(F.expr("min(struct(NOT type <=> 1, url)).url AS url")),
+        owned[ATTRIBUTES].groupBy("paper").agg(F.min("pmid").alias("pmid"), F.min("pmcid").alias("pmcid")),
     ):
         papers = papers.join(part, "paper", "left")
     # A paper in a journal's conference issue has both ids. The journal wins, because the volume and pages are its own.
@@ -158,4 +161,5 @@ def _field_hierarchy(fields: DataFrame, children: DataFrame) -> DataFrame:
     """Return each field of study with the sorted ids of its parents."""
     parent_ids = F.sort_array(F.collect_set(F.col("parent").cast("string"))).alias("parents")
     parents = children.groupBy(F.col("id").alias("target")).agg(parent_ids)
-    return fields.join(parents, "target", "left").selectExpr("string(target) AS source_id", "name", "level", "parents")
+    with_parents = fields.join(parents, "target", "left")
+    return with_parents.selectExpr("string(target) AS source_id", "name", "level", "parents", "string(NULL) AS kind")

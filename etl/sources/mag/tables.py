@@ -11,7 +11,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oag.etl.normalize import dates, identifiers, numeric, vocabulary
+from oag.etl.normalize import access, dates, identifiers, numeric, vocabulary
 from oag.etl.normalize.cleaning import clean_scalar
 from oag.etl.normalize.types import BadRecord
 from oag.etl.records import MAX_AUTHORS
@@ -23,6 +23,8 @@ from oag.etl.sources.oag.papers import parse_doc_type
 from oag.graph.schema.tables import INT, LONG, TEXT
 
 Columns = dict[str, pa.Array]
+PMID_ATTRIBUTE, PMCID_ATTRIBUTE = 2, 3
+"""Two values of `AttributeType` in PaperExtendedAttributes. The others are patent ids and alternative titles."""
 
 
 def _convert_papers(cells: Cells) -> Columns:
@@ -126,6 +128,29 @@ def _convert_abstracts(cells: Cells) -> Columns:
     return {"paper": cells.id("PaperId"), "abstract": cells.convert(cells["IndexedAbstract"], _abstract_text)}
 
 
+def _convert_urls(cells: Cells) -> Columns:
+    """Convert rows of PaperUrls to a `paper` id, a `url`, and its `type`. Type 1 is a web page, and type 3 a PDF."""
+    return {
+        "paper": cells.id("PaperId"),
+        "type": cells.convert(cells["SourceType"], numeric.parse_integer, LONG),
+        "url": cells.convert(cells["SourceUrl"], access.parse_url),
+    }
+
+
+def _convert_attributes(cells: Cells) -> Columns:
+    """Convert rows of PaperExtendedAttributes to a `paper` id, and its `pmid` or `pmcid`."""
+    types = cells.convert(cells["AttributeType"], numeric.parse_integer, LONG)
+    pmids, pmcids = (
+        pc.if_else(pc.equal(types, wanted), cells["AttributeValue"], None)
+        for wanted in (PMID_ATTRIBUTE, PMCID_ATTRIBUTE)
+    )
+    return {
+        "paper": cells.id("PaperId"),
+        "pmid": cells.convert(pmids, identifiers.parse_pmid),
+        "pmcid": cells.convert(pmcids, identifiers.parse_pmcid),
+    }
+
+
 def _abstract_text(cell: str) -> str | None:
     """Rebuild an abstract from the JSON of its inverted index."""
     try:
@@ -178,5 +203,11 @@ TABLES = {
     "PaperReferences": MagTable("PaperId PaperReferenceId", _typed(LONG, "paper target"), _convert_references),
     "PaperAbstractsInvertedIndex": MagTable(
         "PaperId IndexedAbstract", [("paper", LONG), ("abstract", TEXT)], _convert_abstracts
+    ),
+    "PaperUrls": MagTable(
+        "PaperId SourceType SourceUrl LanguageCode@2019-09", [*_typed(LONG, "paper type"), ("url", TEXT)], _convert_urls
+    ),
+    "PaperExtendedAttributes": MagTable(
+        "PaperId AttributeType AttributeValue", [("paper", LONG), *_typed(TEXT, "pmid pmcid")], _convert_attributes
     ),
 }

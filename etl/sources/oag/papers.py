@@ -15,7 +15,7 @@ import pyarrow as pa
 from oag.etl.io.caching import TextCache, infrequent_gc
 from oag.etl.io.files import DumpFile
 from oag.etl.io.rejects import parse_or_reject
-from oag.etl.normalize import dates, identifiers, numeric
+from oag.etl.normalize import access, dates, identifiers, numeric
 from oag.etl.normalize.cleaning import are_clean_words, clean_name, clean_scalar, clean_text
 from oag.etl.normalize.types import BadRecord, Entry
 from oag.etl.records import AUTHOR
@@ -99,6 +99,7 @@ def parse_paper(record: JsonObject) -> Entry:
     urls = distinct(map(clean_scalar, as_list(record["url"]))) if "url" in record else []
     if urls:
         paper["doi"] = paper.get("doi") or identifiers.find_doi_in_urls(urls)
+        paper["url"] = access.first_url(as_list(record["url"]))
         paper["pmid"] = next((match[1] for url in urls if (match := _PUBMED.search(url))), None)
     if arxiv_id := identifiers.find_arxiv_id([paper.get("doi"), *urls]):
         paper["arxiv_id"] = arxiv_id

@@ -74,7 +74,13 @@ def apply_merges(papers: DataFrame, redirects: DataFrame) -> DataFrame:
     """Replace the merged ids in each work, and list in its `same_as` the works that were merged into it."""
     # `moved` maps the merged ids that one work mentions to their replacements.
     institutions = F.flatten(F.array_compact(F.transform("authors", lambda item: item["affiliations"]["source_id"])))
-    lists = (F.col("references"), F.col("authors.source_id"), institutions, F.array("venue.source_id"))
+    lists = (
+        F.col("references"),
+        F.col("authors.source_id"),
+        institutions,
+        F.array("venue.source_id"),
+        "funding.source_id",
+    )
     mentioned = papers.select("source_id", F.explode(F.flatten(F.array_compact(F.array(*lists)))).alias("old"))
     moved = F.map_from_entries(F.collect_set(F.struct("old", "new"))).alias("moved")
     moves = mentioned.join(redirects, "old").groupBy("source_id").agg(moved)
@@ -91,7 +97,7 @@ def apply_merges(papers: DataFrame, redirects: DataFrame) -> DataFrame:
         return F.coalesce(F.try_element_at("moved", old), old)
 
     def with_current_id(entity: Column) -> Column:
-        """Replace the merged `source_id` of an author, institution or venue. A placeholder id becomes null."""
+        """Replace the merged `source_id` of an author, institution, venue or funder. A placeholder becomes null."""
         new = current_id(entity["source_id"])
         return entity.withField("source_id", F.when(~new.isin(*PLACEHOLDER_IDS), new))
 
@@ -103,6 +109,7 @@ def apply_merges(papers: DataFrame, redirects: DataFrame) -> DataFrame:
         "references": F.array_remove(F.array_distinct(F.transform("references", current_id)), DELETED_WORK),
         "venue": with_current_id(F.col("venue")),
         "authors": F.transform("authors", rewrite_author),
+        "funding": F.transform("funding", with_current_id),
         "same_as": F.sort_array(F.coalesce(F.array_union("same_as", "absorbed"), "same_as", "absorbed")),
     }
     candidates = papers.where("outcome IS NULL").join(moves, "source_id", "left").join(absorbed, "source_id", "left")

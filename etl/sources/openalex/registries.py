@@ -1,4 +1,4 @@
-"""Parse OpenAlex's `institutions` and `sources`, which serve as registries of organisations and of venues."""
+"""Parse OpenAlex's `institutions`, `sources` and `funders`, which serve as registries."""
 
 from oag.etl.normalize import dates, identifiers, vocabulary
 from oag.etl.normalize.cleaning import clean_scalar, clean_text
@@ -40,13 +40,24 @@ def parse_venue(record: JsonObject) -> Entry:
     }
 
 
+def parse_funder(record: JsonObject) -> Entry:
+    """Convert an OpenAlex funder to a row of the `listed_funders` table."""
+    ids = as_object(record.get("ids"))
+    return _id_and_name(record, "F") | {
+        "aliases": _texts(record.get("alternate_titles")),
+        "country": vocabulary.parse_country(record.get("country_code")),
+        "doi": identifiers.parse_funder_doi(ids.get("doi")) or identifiers.parse_funder_doi(ids.get("crossref")),
+        "ror": identifiers.parse_ror(ids.get("ror")),
+    }
+
+
 def _texts(value: object) -> list[str]:
     """Return the clean texts in a list, or in a single value, without repeats."""
     return distinct(map(clean_text, as_list(value)))
 
 
 def _id_and_name(record: JsonObject, letter: str) -> Entry:
-    """Return the id, name and version of an institution or venue, whose id must start with `letter`."""
+    """Return the id, name and version of an institution, venue or funder, whose id must start with `letter`."""
     source_id, name = short_id(record.get("id"), letter), clean_text(record.get("display_name"))
     if source_id is None or source_id[0] != letter:
         raise BadRecord("bad_id" if clean_scalar(record.get("id")) else "missing_id")

@@ -17,7 +17,7 @@ from oag.etl.io.files import DumpFile
 from oag.etl.io.splitting import FileFormat
 from oag.etl.normalize.types import Entry
 from oag.etl.records import SOURCE_FIELDS
-from oag.etl.registries import LISTED_VENUES, ORGANIZATIONS
+from oag.etl.registries import LISTED_FUNDERS, LISTED_VENUES, ORGANIZATIONS
 from oag.etl.sources.common import json_pages
 from oag.etl.sources.common.entries import ENTRY_NAMES, PAPER_COLUMNS, PAPER_NAMES
 from oag.etl.sources.common.json_values import JsonObject
@@ -42,13 +42,21 @@ _WORK = re.compile(
 _CONCEPT = re.compile(r'"openalex"\s*:\s*"https://openalex\.org/C|"(?:ancestors|related_concepts)"\s*:\s*\[')
 _INSTITUTION = re.compile(r'"(?:associated_institutions|display_name_acronyms)"\s*:', re.IGNORECASE)
 _SOURCE = re.compile(r'"(?:abbreviated_title|apc_prices|is_in_doaj)"\s*:', re.IGNORECASE)
-_JSON_SIGNATURES = {"": _WORK, "concept ": _CONCEPT, "institution ": _INSTITUTION, "source ": _SOURCE}
+_FUNDER = re.compile(r'"(?:grants_count|awards_count)"\s*:|"openalex"\s*:\s*"https://openalex\.org/F', re.IGNORECASE)
+_JSON_SIGNATURES = {
+    "": _WORK,
+    "concept ": _CONCEPT,
+    "institution ": _INSTITUTION,
+    "source ": _SOURCE,
+    "funder ": _FUNDER,
+}
 """For the role prefix of each entity, a pattern that identifies its JSON. The first that matches wins."""
 _PARQUET_SIGNATURES = {
     "works": ("", {"authorships", "publication_year", "referenced_works", "title"}),
     "concepts": ("concept ", {"ancestors", "related_concepts"}),
     "institutions": ("institution ", {"associated_institutions", "display_name_acronyms"}),
     "sources": ("source ", {"abbreviated_title", "apc_prices", "is_in_doaj", "issn_l"}),
+    "funders": ("funder ", {"grants_count", "awards_count"}),
 }
 """For the folder of each entity, its role prefix and the columns that identify its Parquet files."""
 WITH_XPAC = "xpac and core "
@@ -70,6 +78,7 @@ FORMATS = {
 REGISTRY_FORMATS = {
     ORGANIZATIONS: _formats(registries.parse_institution, "institution "),
     LISTED_VENUES: _formats(registries.parse_venue, "source "),
+    LISTED_FUNDERS: _formats(registries.parse_funder, "funder "),
 }
 
 
@@ -132,9 +141,10 @@ def _field_hierarchy(entries: DataFrame) -> DataFrame:
     its own record.
     """
     concepts = entries.select(F.col("version").alias("seen"), F.inline("concepts"))
-    newest = F.max(F.struct(F.col("parents").isNotNull(), "seen", "name", "level", "parents")).alias("newest")
+    columns = SOURCE_FIELDS.names[2:]
+    newest = F.max(F.struct(F.col("parents").isNotNull(), "seen", *columns)).alias("newest")
     by_id = concepts.groupBy("source_id").agg(newest)
-    return by_id.select("source_id", "newest.name", "newest.level", "newest.parents")
+    return by_id.select("source_id", *(f"newest.{name}" for name in columns))
 
 
 _EXPECTED = "its works, institutions or sources as JSON or Parquet: a snapshot or API pages"

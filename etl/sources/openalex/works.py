@@ -13,7 +13,10 @@ from oag.etl.normalize.cleaning import clean_name, clean_scalar, clean_text
 from oag.etl.normalize.types import BadRecord, Entry
 from oag.etl.records import ORCID
 from oag.etl.sources.common.entries import validate_paper
-from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, as_objects, distinct, lower_text
+from oag.etl.sources.common.funding import funding_rows
+from oag.etl.sources.common.json_values import JsonObject, as_bool, as_list, as_object, as_objects, distinct, lower_text
+from oag.etl.sources.openalex.access import access_columns
+from oag.graph.schema.tables import TOPIC_LEVELS
 
 DELETED_WORK = "W4285719527"
 PLACEHOLDER_IDS = (DELETED_WORK, "A9999999999", "A5317838346", "A4317838346", "I4389424196", "S4317411217")
@@ -23,11 +26,9 @@ MIN_PAPER_CITATIONS = 10
 
 OpenAlex infers paratext by rules, which sometimes mistake a real paper for it.
 """
-TOPIC_LEVELS = ("domain", "field", "subfield")
-"""The levels above a topic, from the broadest."""
 UNREAD_COLUMNS = frozenset(
-    "best_oa_location counts_by_year related_works mesh awards funders institutions primary_topic open_access "
-    "sustainable_development_goals corresponding_author_ids corresponding_institution_ids apc_list apc_paid".split()
+    "counts_by_year related_works mesh institutions primary_topic sustainable_development_goals "
+    "corresponding_author_ids corresponding_institution_ids apc_list apc_paid".split()
 )
 """The large members of a work that oag does not use, and so skips in Parquet files."""
 MAX_MAG_ID = 4_000_000_000
@@ -35,6 +36,12 @@ MAX_MAG_ID = 4_000_000_000
 VENUE_KINDS = ("journal", "conference", "repository")
 _ID = re.compile(r"(?:https?://(?:api\.)?openalex\.org/(?:[a-z]+/)?)?([A-Z]?)([0-9]{1,18})", re.IGNORECASE)
 _LINK = re.compile(r"(?i)[a-z]+://|www\.")
+_FUNDING_KEYS = {
+    "funders": ("id", "display_name", ""),
+    "awards": ("funder_id", "funder_display_name", "funder_award_id"),
+    "grants": ("funder", "funder_display_name", "award_id"),
+}
+"""The lists of a work that name funders, each with the keys of the funder's id, its name and the award."""
 
 
 def short_id(value: object, letter: str = "") -> str | None:
@@ -60,7 +67,7 @@ def parse_work(work: JsonObject, include_xpac: bool = False) -> Entry:
     source = {} if short_id(source.get("id"), "S") in PLACEHOLDER_IDS else source
     if source_id == DELETED_WORK or _is_not_a_paper(work, source):
         return {"outcome": "not_a_paper", "source_id": source_id, "version": version}
-    if _parse_bool(work.get("is_xpac")) and not include_xpac:
+    if as_bool(work.get("is_xpac")) and not include_xpac:
         return {"outcome": "excluded", "source_id": source_id, "version": version}
     doi = identifiers.parse_doi(work.get("doi")) or identifiers.parse_doi(ids.get("doi"))
     pmid = identifiers.parse_pmid(ids.get("pmid"))
@@ -94,22 +101,20 @@ def parse_work(work: JsonObject, include_xpac: bool = False) -> Entry:
         "pmid": pmid,
         "arxiv_id": arxiv_id or _arxiv_id_of_copy(work),
         "kind": kind,
-        "retracted": _parse_bool(work.get("is_retracted")),
+        "retracted": as_bool(work.get("is_retracted")),
         "venue": venue,
         "publisher": clean_text(source.get("host_organization_name")) or clean_text(source.get("publisher")),
         **{name: clean_text(biblio.get(name)) for name in ("volume", "issue", "first_page", "last_page")},
         "n_citations": numeric.parse_integer(work.get("cited_by_count")),
         "same_as": [f"{name}:{other_id}" for name, other_id in (("mag", mag_id), ("pubmed", pmid)) if other_id],
         "authors": authors,
-        "fields": [*_fields(concepts, "C"), *_fields(topics, "T")],
+        "fields": [*_fields(concepts, "C"), *_fields(topics[:1], "T", is_primary=True), *_fields(topics[1:], "T")],
         "concepts": [node for node in (*map(_concept_node, concepts), *_topic_hierarchy(topics)) if node["source_id"]],
         "references": distinct(cited for cited in references if cited != DELETED_WORK),
+        "funding": _funding(work),
+        **access_columns(work),
     }
     return validate_paper(paper)
-
-
-def _parse_bool(value: object) -> bool | None:
-    return {"true": True, "false": False}.get(str(value).lower())
 
 
 def _is_not_a_paper(work: JsonObject, source: JsonObject) -> bool:
@@ -117,7 +122,7 @@ def _is_not_a_paper(work: JsonObject, source: JsonObject) -> bool:
     if lower_text(source.get("display_name")) == vocabulary.DELETED_DOIS_JOURNAL:
         return True
     kind = lower_text(work.get("type"))
-    if kind != "paratext" and not _parse_bool(work.get("is_paratext")):
+    if kind != "paratext" and not as_bool(work.get("is_paratext")):
         return kind in vocabulary.NON_PAPER_TYPES
     return not work.get("authorships") or (numeric.parse_integer(work.get("cited_by_count")) or 0) < MIN_PAPER_CITATIONS
 
@@ -138,12 +143,12 @@ def _topic_hierarchy(topics: list[JsonObject]) -> list[Entry]:
     nodes: list[Entry] = []
     for topic in topics:
         parents = None
-        for level, name in enumerate((*TOPIC_LEVELS, None)):
-            node = as_object(topic.get(name)) if name else topic
+        for level, kind in enumerate(TOPIC_LEVELS):
+            node = topic if kind == "topic" else as_object(topic.get(kind))
             number = (clean_scalar(node.get("id")) or "").rpartition("/")[2]
-            if source_id := (number and f"{name}s/{number}") if name else short_id(number, "T"):
-                label = clean_text(node.get("display_name"))
-                nodes.append({"source_id": source_id, "name": label, "level": level, "parents": parents})
+            if source_id := short_id(number, "T") if kind == "topic" else number and f"{kind}s/{number}":
+                name = clean_text(node.get("display_name"))
+                nodes.append({"source_id": source_id, "name": name, "level": level, "parents": parents, "kind": kind})
                 parents = [source_id]
     return nodes
 
@@ -255,6 +260,7 @@ def _author(authorship: JsonObject) -> Entry:
         "orcid": orcid,
         "same_as": [f"{ORCID}:{profile_orcid}"] if is_known and profile_orcid and not orcid else None,
         "affiliations": _affiliations(authorship) or None,
+        "is_corresponding": as_bool(authorship.get("is_corresponding")),
     }
 
 
@@ -284,10 +290,23 @@ def _affiliations(authorship: JsonObject) -> list[Entry]:
     return [institutions.get(key, {}) | {"printed": string} for string, key in pairs] + unpaired
 
 
-def _fields(items: list[JsonObject], letter: str) -> list[Entry]:
+def _fields(items: list[JsonObject], letter: str, is_primary: bool | None = None) -> list[Entry]:
     """Return concepts or topics as fields of study. A score of 0 marks a mere ancestor of another, which is dropped."""
     return [
-        {"source_id": short_id(item.get("id"), letter), "name": name, "score": score}
+        {"source_id": short_id(item.get("id"), letter), "name": name, "score": score, "is_primary": is_primary}
         for item in items
         if (name := clean_text(item.get("display_name"))) and (score := numeric.parse_score(item.get("score"))) != 0
     ]
+
+
+def _funding(work: JsonObject) -> list[Entry]:
+    """Return a work's funders with their awards. Until 2025, both were in one list, `grants`."""
+    funders: dict[str | None, Entry] = {}
+    awards: dict[str | None, list[object]] = {}
+    for key, (id_key, name_key, award_key) in _FUNDING_KEYS.items():
+        for item in as_objects(work.get(key)):
+            source_id, name = short_id(item.get(id_key), "F"), clean_name(item.get(name_key))
+            ror = identifiers.parse_ror(item.get("ror"))
+            funders.setdefault(source_id or name, {"source_id": source_id, "name": name, "ror": ror})
+            awards.setdefault(source_id or name, []).append(item.get(award_key))
+    return [row for key, funder in funders.items() for row in funding_rows(funder, awards[key])]

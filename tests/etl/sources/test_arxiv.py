@@ -18,7 +18,11 @@ PAPER = {
         {"position": 1, "name": "Kai Müller", "affiliations": [CERN, TARTU]},
         {"position": 2, "name": "Bo Li Jr.", "affiliations": [TARTU]},
     ],
-    "fields": [{"source_id": name, "name": name} for name in ("math.CO", "cs.CG")],
+    "fields": [
+        {"source_id": "math.CO", "name": "math.CO", "is_primary": True}, {"source_id": "cs.CG", "name": "cs.CG"},
+    ],
+    "url": "https://arxiv.org/abs/0704.0010", "open_access_url": "https://arxiv.org/abs/0704.0010",
+    "is_open_access": True,
 }  # fmt: skip
 
 

@@ -3,7 +3,11 @@ from datetime import date
 
 import pytest
 
-from tests.catalogues import crossref_work, lines, outcomes_or_ids, parse
+from oag.etl.sources import crossref
+from oag.etl.sources.common.parser import Parser
+from tests.catalogues import crossref_work, dump_file, lines, outcomes_or_ids, parse
+from tests.dumps import dump_files
+from tests.frames import tuples
 
 
 def parse_one(tmp_path, **changes):
@@ -81,3 +85,41 @@ def test_the_later_of_a_retraction_and_a_reinstatement_counts(tmp_path, years, r
         for kind, year in zip(("retraction", "reinstatement"), years, strict=True)
     ]
     assert parse_one(tmp_path, **{"updated-by": updates})["retracted"] is retracted
+
+
+def test_funders(tmp_path):
+    ids = [{"id": "https://ror.org/03z77qz90", "id-type": "ROR"}, {"id": "10.13039/100000001", "id-type": "DOI"}]
+    funders = [{"name": "Fern Council", "id": ids, "award": ["A-1", "not applicable"]}, {"name": "Moss Fund"}, {}]
+    assert parse_one(tmp_path, funder=funders)["funding"] == [
+        {"name": "Fern Council", "doi": "10.13039/100000001", "ror": "03z77qz90", "award": "A-1"},
+        {"name": "Moss Fund"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("year", "others", "expected"),
+    [
+        (2020, ["https://example.org/terms"], ("cc-by", True)),
+        (2025, ["https://example.org/terms"], ("https://example.org/terms", None)),
+        (2025, ["https://example.org/tdm"], (None, None)),
+    ],
+)
+def test_an_open_license_counts_once_it_has_started(tmp_path, year, others, expected):
+    licenses = [{"URL": link, "content-version": "vor"} for link in others]
+    licenses.append({"URL": "http://creativecommons.org/licenses/by/4.0/", "start": {"date-parts": [[year, 1, 1]]}})
+    paper = parse_one(tmp_path, license=licenses)
+    assert (paper.get("license"), paper.get("is_open_access")) == expected
+
+
+def test_the_retraction_date_is_the_first_since_any_reinstatement(spark, tmp_path):
+    def work(number, *events):
+        updates = [{"DOI": "10.1000/n", "type": kind, "updated": {"date-parts": [day]}} for kind, day in events]
+        return crossref_work(number, **{"updated-by": updates})
+
+    undone = [("retraction", [2020, 1, 2]), ("reinstatement", [2021, 1, 2])]
+    again = [("retraction", [year, 5, 6]) for year in (2023, 2022)]
+    file = dump_file(tmp_path, lines([work(1, *undone), work(2, *undone, *again), work(3, ("retraction", [2022]))]))
+    papers = crossref.read(Parser(spark, tmp_path, tmp_path), dump_files("crossref", file.path)).papers
+    assert tuples(papers.sort("source_id").select("retracted", "retraction_date")) == [
+        (False, None), (True, date(2022, 5, 6)), (True, None),
+    ]  # fmt: skip

@@ -177,3 +177,11 @@ def test_ten_times_the_records_take_no_more_memory(tmp_path, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 2 * peaks[0]
+
+
+def test_a_link_marked_as_open_makes_the_paper_open_access(tmp_path):
+    links = '<ee>https://example.org/paid</ee><ee type="archive oa">https://example.org/free</ee>'
+    is_open, unknown = parse(tmp_path, article("a", f"<title>T</title>{links}") + article("b"))
+    columns = ("url", "is_open_access", "open_access_url")
+    assert [is_open[name] for name in columns] == ["https://example.org/paid", True, "https://example.org/free"]
+    assert [unknown[name] for name in columns] == [None] * 3

@@ -141,13 +141,15 @@ def test_any_damage_affects_only_its_own_line(tmp_path, table, monkeypatch):
     assert good(rows[::2]) == good(rows[:1]) * 150 != []
 
 
-def test_rows_are_grouped_into_author_lists(spark, tmp_path):
+def test_rows_are_grouped_into_author_lists_links_and_pubmed_ids(spark, tmp_path):
     rows = [(1, 1, 1, "Ada", "Tartu"), (1, 1, 1, "Ada", "Tartu"), (1, 1, 1, "Ada T", "Oslo"), (1, 2, 2, "Bo", "")]
     rows += [(2, 3, 4, "Eva", ""), (2, 4, 4, "Cy", ""), (2, "", 7, "Di", ""), (3, 1, 2, "Ada", "Oslo")]
     write_mag(
         tmp_path / "in",
         Papers=[PAPER | {"PaperId": paper} for paper in (1, 2, 3)],
         PaperAuthorAffiliations="".join("{}\t{}\t\t{}\t{}\t{}\n".format(*row) for row in rows),
+        PaperUrls="1\t3\thttp://example.org/a.pdf\ten\n1\t1\thttp://example.org/page\ten\n2\t\tftp://example.org\t\n",
+        PaperExtendedAttributes="1\t2\t55\n1\t3\t66\n2\t1\t77\n",
     )
     papers = (
         source.read(Parser(spark, tmp_path, tmp_path), dump_files("mag", tmp_path / "in"))
@@ -165,3 +167,5 @@ def test_rows_are_grouped_into_author_lists(spark, tmp_path):
         [(1, "Cy", None), (2, "Eva", None), (3, "Di", None)],
         [(2, "Ada", ["Oslo"])],
     ]
+    links = [tuple(row.values()) for row in papers.select(["url", "pmid", "pmcid"]).to_pylist()]
+    assert links == [("http://example.org/page", "55", "PMC66"), (None,) * 3, (None,) * 3]

@@ -151,3 +151,35 @@ def test_a_copy_on_arxiv_gives_its_id_and_makes_no_preprint(tmp_path, locations,
 def test_a_concept_with_a_score_of_zero_is_dropped(tmp_path):
     concepts = [{"id": url(f"C{n}"), "display_name": f"Field {n}", "score": n / 2} for n in (0, 1)]
     assert [field["source_id"] for field in parse_one(tmp_path, concepts=concepts)["fields"]] == ["C1"]
+
+
+def test_funders_and_awards_in_the_current_and_the_older_form(tmp_path):
+    council = {"source_id": "F1", "name": "Fern Council"}
+    funders = [{"id": url("F1"), "display_name": "Fern Council", "ror": "https://ror.org/03z77qz90"}]
+    awards = [{"funder_id": url("F1"), "funder_award_id": award} for award in ("A-1", "N/A", "A-2")]
+    awards.append({"funder_id": url("F2"), "funder_display_name": "Moss Fund", "funder_award_id": None})
+    assert parse_one(tmp_path, funders=funders, awards=awards)["funding"] == [
+        *(council | {"ror": "03z77qz90", "award": award} for award in ("A-1", "A-2")),
+        {"source_id": "F2", "name": "Moss Fund"},
+    ]
+    grants = [{"funder": url("F1"), "funder_display_name": "Fern Council", "award_id": 17}]
+    assert parse_one(tmp_path, grants=grants)["funding"] == [council | {"award": "17"}]
+
+
+def test_access_the_corresponding_author_and_the_primary_topic(tmp_path):
+    copy = {"landing_page_url": "https://www.ncbi.nlm.nih.gov/pmc/articles/55", "license": "cc-by"}
+    paper = parse_one(
+        tmp_path,
+        open_access={"is_oa": True, "oa_status": "Green", "oa_url": "https://example.org/a.pdf"},
+        primary_location={"landing_page_url": "https://example.org/a"},
+        best_oa_location=copy,
+        locations=[copy],
+        authorships=[{"raw_author_name": "Bo Li", "is_corresponding": flag} for flag in (False, True, None)],
+        topics=[{"id": url(f"T{n}"), "display_name": f"Topic {n}", "score": 0.5} for n in (2, 1)],
+    )
+    assert paper.items() >= {
+        "url": "https://example.org/a", "is_open_access": True, "open_access_status": "green",
+        "open_access_url": "https://example.org/a.pdf", "license": "cc-by", "pmcid": "PMC55",
+    }.items()  # fmt: skip
+    assert [author.get("is_corresponding") for author in paper["authors"]] == [False, True, None]
+    assert [field["source_id"] for field in paper["fields"] if field.get("is_primary")] == ["T2"]

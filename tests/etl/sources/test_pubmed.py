@@ -1,3 +1,5 @@
+from datetime import date
+
 import pytest
 
 from oag.etl.io.limits import UnreadableFile
@@ -91,3 +93,29 @@ def test_entities_that_the_file_defines_are_never_fetched_or_expanded(tmp_path):
 def test_a_set_that_is_cut_short_is_refused(tmp_path):
     with pytest.raises(UnreadableFile, match="cut short"):
         parse("pubmed", tmp_path, pubmed_set(pubmed_article(1)).removesuffix("</PubmedArticleSet>\n"))
+
+
+@pytest.mark.parametrize(
+    ("agency", "name"),
+    [
+        ("NCI NIH HHS", "National Cancer Institute"),
+        ("Intramural NIH HHS", "National Institutes of Health"),
+        ("Fern Trust", "Fern Trust"),
+    ],
+)
+def test_grants(tmp_path, agency, name):
+    grant = f"<GrantID>R01 AB1</GrantID><Agency>{agency}</Agency><Country>United States</Country>"
+    (paper,) = parse(
+        "pubmed", tmp_path, pubmed_set(pubmed_article(9, article=f"<GrantList><Grant>{grant}</Grant></GrantList>"))
+    )
+    assert paper["funding"] == [{"name": name, "country": "US", "award": "R01 AB1"}]
+
+
+@pytest.mark.parametrize(("when", "day"), [("2010 Feb 6", date(2010, 2, 6)), ("2010 Feb", None)])
+def test_the_pmcid_and_the_day_of_a_retraction(tmp_path, when, day):
+    kind = "<PublicationTypeList><PublicationType>Retracted Publication</PublicationType></PublicationTypeList>"
+    notice = f'<CommentsCorrections RefType="RetractionIn"><RefSource>Graph Lett. {when};3(2):4</RefSource>'
+    citation = f"<CommentsCorrectionsList>{notice}</CommentsCorrections></CommentsCorrectionsList>"
+    data = f"<ReferenceList><Reference>{ids(pmc='PMC1')}</Reference></ReferenceList>{ids(pmc='PMC2')}"
+    (paper,) = parse("pubmed", tmp_path, pubmed_set(pubmed_article(9, article=kind, citation=citation, data=data)))
+    assert (paper["pmcid"], paper.get("retraction_date")) == ("PMC2", day)

@@ -10,7 +10,7 @@ import pytest
 from oag.errors import InputError
 from oag.etl.ingest.dumps import find_dump
 from oag.etl.ingest.stage import ingest
-from oag.etl.registries import LISTED_VENUES, ORGANIZATIONS
+from oag.etl.registries import LISTED_FUNDERS, LISTED_VENUES, ORGANIZATIONS
 from oag.etl.sources import ror
 from oag.etl.sources.common.json_values import as_object
 from oag.etl.sources.common.registry_entries import parse_location
@@ -82,7 +82,20 @@ def test_the_institutions_and_sources_of_openalex(spark, tmp_path):
     older = institution | {"display_name": "Old Name", "updated_date": "2023-01-02"}
     (folder / "institutions.jsonl").write_text(lines([institution, older]))
     (folder / "sources.jsonl").write_text(lines([source | {"issn_l": "1234-5679", "issn": ["1234-5679"]}]))
+    funder = {"id": url("F3"), "display_name": "Moss Fund", "ids": {"crossref": 100000001}, "awards_count": 2}
+    (folder / "funders.jsonl").write_text(lines([funder]))
     _, (row,) = run_ingest(spark, "openalex", folder, tmp_path)
     assert row.items() >= (READ | {"source_id": "I7"}).items()
     (venue,) = pq.read_table(tmp_path / "parsed" / LISTED_VENUES.name).to_pylist()
     assert [venue[key] for key in ("name", "aliases", "issns")] == ["Graph Letters", ["Graph Lett."], ["1234-5679"]]
+    (funder,) = pq.read_table(tmp_path / "parsed" / LISTED_FUNDERS.name).to_pylist()
+    assert (funder["source_id"], funder["doi"]) == ("F3", "10.13039/100000001")
+
+
+def test_the_preferred_funder_doi_comes_first():
+    ids = {"preferred": "100000002", "all": ["100000001", "100000002"]}
+    for record in (
+        KALEV | {"external_ids": [ids | {"type": "fundref"}]},
+        SCHEMA_1 | {"external_ids": {"FundRef": ids}},
+    ):
+        assert ror.parse_organization(as_object(record))["funder_dois"] == ["10.13039/100000002", "10.13039/100000001"]

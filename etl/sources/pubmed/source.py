@@ -25,6 +25,7 @@ from oag.etl.sources.common.json_values import distinct, first_present
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source
 from oag.etl.sources.lists.medline import bare_title
+from oag.etl.sources.pubmed.grants import parse_grants
 from oag.graph.spark.files import checkpoint, count_rows
 
 DELETIONS = ("DeleteCitation", "DeleteDocument")
@@ -34,6 +35,9 @@ ERRATUM_IN = ("ErratumIn", "RetractionIn", "PartialRetractionIn", "ExpressionOfC
 """The `RefType`s that link a notice to its paper, and a paper to its notice."""
 _MESH_HEADINGS = "MeshHeadingList/MeshHeading/DescriptorName"
 _PUBLISHED_VERSIONS = "CommentsCorrectionsList/*[@RefType='UpdateIn']/RefSource"
+_RETRACTIONS = "CommentsCorrectionsList/*[@RefType='RetractionIn']/RefSource"
+_DAY_IN_REFERENCE = re.compile(r"\b(\d{4}) ([A-Z][a-z]{2}) (\d\d?)\b")
+"""The date in a reference such as `Lancet. 2010 Feb 6;375(9713):445`."""
 _NUMBERED_FILE = re.compile(r"(?:pubmed|medline)(\d\d)n(\d{4})[^/]*$", re.IGNORECASE)
 """NLM's name for a file, such as `pubmed26n0001.xml.gz`, with the year and the file's number."""
 
@@ -105,9 +109,11 @@ def _paper_columns(root: Element, citation: Element) -> Entry:
         "date": next((day for day in map(_parse_date, (published, online)) if day and day.year == year), None),
         "language": vocabulary.parse_language(element_text(article, "Language")),
         "doi": _first_doi(own_ids),
+        "pmcid": first_present(identifiers.parse_pmcid(node.text) for node in own_ids if node.get("IdType") == "pmc"),
         "published_doi": first_present(identifiers.parse_doi(element_text(node)) for node in updates),
         "kind": "erratum" if erratum_for else kind,
         "retracted": "Retracted Publication" in types or None,
+        "retraction_date": _retraction_date(citation) if "Retracted Publication" in types else None,
         "venue": _venue(citation, kind),
         "publisher": clean_text(element_text(book, "Publisher/PublisherName")),
         "volume": clean_text(element_text(issue, "Volume")),
@@ -120,7 +126,14 @@ def _paper_columns(root: Element, citation: Element) -> Entry:
         "references": distinct(_reference_id(list(node.iter("ArticleId"))) for node in root.iter("Reference")),
         "erratum_for": erratum_for,
         "erratum_in": _linked_ids(citation, ERRATUM_IN),
+        "funding": parse_grants(article),
     }
+
+
+def _retraction_date(citation: Element) -> datetime.date | None:
+    """Return the date of the first retraction notice, if the reference to it gives the day."""
+    matches = (_DAY_IN_REFERENCE.search(element_text(node) or "") for node in citation.iterfind(_RETRACTIONS))
+    return min(filter(None, (dates.date_from_parts(*match.groups()) for match in matches if match)), default=None)
 
 
 def _linked_ids(citation: Element, types: Sequence[str]) -> list[str]:
