@@ -118,7 +118,7 @@ SOURCE_FIELDS = Table(
         Column("name", TEXT, "Name."),
         Column("level", INT, "Depth; 0 is the broadest."),
         Column("parents", pa.list_(TEXT), "Source ids of its parents."),
-        Column("kind", TEXT, "One of TOPIC_LEVELS, for a part of OpenAlex's hierarchy of topics."),
+        Column("topic_level", TEXT, "One of TOPIC_LEVELS, for a part of OpenAlex's hierarchy of topics."),
     ),
 )
 

@@ -88,7 +88,7 @@ def tables():
 def add_fields_and_funders(rows):
     """Give the random papers topics or other fields, funders and open access."""
     random, levels = Random(4), {510: "domain", 511: "field", 512: "subfield", 513: "topic", 514: "topic"}
-    rows["fields"] += [{"field_id": key, "name": f"Some {kind}", "kind": kind} for key, kind in levels.items()]
+    rows["fields"] += [{"field_id": key, "name": f"Some {kind}", "topic_level": kind} for key, kind in levels.items()]
     rows["field_parents"] += [{"field_id": key, "parent_id": min(key - 1, 512)} for key in range(511, 515)]
     others = {520: 0, 521: 1, 522: 1, 523: None, 524: None}
     rows["fields"] += [{"field_id": key, "name": f"Field {key}", "level": level} for key, level in others.items()]
@@ -96,11 +96,14 @@ def add_fields_and_funders(rows):
         {"funder_id": 601, "name": "Fern Research Council", "doi": "10.13039/501100000001"},
         {"funder_id": 602, "name": "Moss Fund", "ror": "0test0602"},
     ]
+    rows["papers"][-1]["retracted"] = True
+    for authorship in rows["authorships"]:
+        authorship["is_corresponding"] = authorship["position"] == 1
     for paper in rows["papers"][10:]:
         key = {"paper_id": paper["paper_id"]}
         paper["is_open_access"] = random.choice([True, False, None])
         for field in random.sample([513, 514, *others], random.randrange(3)):
-            rows["paper_fields"].append(key | {"field_id": field, "score": random.random(), "is_primary": False})
+            rows["paper_fields"].append(key | {"field_id": field, "score": random.random(), "is_primary": field == 513})
         for funder, award in random.sample([(601, "A-1"), (601, "A-2"), (602, None)], random.randrange(3)):
             rows["paper_funders"].append(key | {"funder_id": funder, "award": award})
 

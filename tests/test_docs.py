@@ -40,6 +40,7 @@ def test_each_query_of_the_cookbook_finds_something(library):
         "https://doi.org/10.1109/TVCG.2011.185": DOI, "tvcg/BostockOH11": "fold/MullerT11", "Stanford": "North",
         "data driven documents": "folding graphs", "neural network": "slow networks", "Shneiderman, B.": "Tamm, A.",
         "Ben Shneiderman": "Ada Tamm", "NeurIPS": "DD", "Chinese Academy of Sciences": "Far University System",
+        "National Science Foundation": "Fern", "comparison_size >= 20": "comparison_size >= 5",
     }  # fmt: skip
     text = re.sub(
         "|".join(map(re.escape, ours)), lambda found: ours[found[0]], "".join(blocks("guides/sql-cookbook.md", "sql"))

@@ -23,7 +23,9 @@ _MEMBER = f"coalesce({_SOURCE_MEMBER}, 'text:' || {_FOLDED_NAME})"
 _USE = pa.schema(
     [("record", LONG), ("member", TEXT), ("name", TEXT), ("score", pa.float64()), ("is_primary", pa.bool_())]
 )
-_ITEM = pa.schema([("member", TEXT), ("name", TEXT), ("level", INT), ("kind", TEXT), ("uses", LONG), ("cluster", LONG)])
+_ITEM = pa.schema(
+    [("member", TEXT), ("name", TEXT), ("level", INT), ("topic_level", TEXT), ("uses", LONG), ("cluster", LONG)]
+)
 
 
 def field_uses(records: Records) -> DataFrame:
@@ -49,12 +51,12 @@ def field_items(uses: DataFrame, source_fields: DataFrame) -> DataFrame:
     A source id takes its name from the source's hierarchy of fields (`source_fields`), or else its most used name.
     """
     used = uses.selectExpr(
-        "member", "name", "false AS is_listed", "int(NULL) AS level", "string(NULL) AS kind", "1 AS n"
+        "member", "name", "false AS is_listed", "int(NULL) AS level", "string(NULL) AS topic_level", "1 AS n"
     )
     listed = source_fields.where("name IS NOT NULL").selectExpr(
-        f"{_SOURCE_MEMBER} AS member", "name", "true AS is_listed", "level", "kind", "0 AS n"
+        f"{_SOURCE_MEMBER} AS member", "name", "true AS is_listed", "level", "topic_level", "0 AS n"
     )
-    by_spelling = used.unionByName(listed).groupBy("member", "name", "is_listed", "kind")
+    by_spelling = used.unionByName(listed).groupBy("member", "name", "is_listed", "topic_level")
     spellings = by_spelling.agg(F.min("level").alias("min_level"), F.sum("n").alias("n"))
     return map_groups(spellings, "member", _describe_items, _ITEM)
 
@@ -63,22 +65,22 @@ def _describe_items(spellings: pa.Table) -> pa.Table:
     """Return an `_ITEM` row for each member, from the distinct spellings of its name. Each has `n` uses."""
     statement = f"""
         SELECT
-            member, name, kind, min(min_level) OVER (PARTITION BY member) AS level,
+            member, name, topic_level, min(min_level) OVER (PARTITION BY member) AS level,
             (sum(n) OVER (PARTITION BY member))::BIGINT AS uses
         FROM spellings QUALIFY {is_best("member", "is_listed", is_mixed_case("name"), "n", "name")}
     """
     return with_columns(
-        query(statement, spellings=spellings), cluster=f"xxh64(IF(kind IS NULL, {_FOLDED_NAME}, member))"
+        query(statement, spellings=spellings), cluster=f"xxh64(IF(topic_level IS NULL, {_FOLDED_NAME}, member))"
     )
 
 
 def field_table(items: DataFrame) -> DataFrame:
     """Return the `fields` table, choosing each field's name and level among the sources' rows with its `field_id`."""
     statement = f"""
-        SELECT field_id, name, min(items.level) OVER (PARTITION BY field_id) AS level, kind FROM items
+        SELECT field_id, name, min(items.level) OVER (PARTITION BY field_id) AS level, topic_level FROM items
         QUALIFY {is_best("field_id", "items.level IS NOT NULL", is_mixed_case("name"), "uses", "name")}
     """
-    candidates = items.select("field_id", "name", "level", "kind", "uses")
+    candidates = items.select("field_id", "name", "level", "topic_level", "uses")
     return map_groups(candidates, "field_id", lambda batch: query(statement, items=batch), FIELDS.arrow)
 
 

@@ -12,7 +12,7 @@ from oag.graph.spark.groups import first_in_group
 
 _GROUP = ["field_id", "venue_id", "year"]
 _PREFERENCE = """CASE
-    WHEN kind = 'topic' THEN 0
+    WHEN topic_level = 'topic' THEN 0
     WHEN level = 1 THEN 1
     WHEN level = 0 THEN 2
     ELSE 3
@@ -29,7 +29,7 @@ def main_fields(
     those, it is its primary field, or the one that most papers have, since the others may be too narrow to compare in.
     """
     sizes = paper_fields.groupBy("field_id").agg(F.count("*").alias("size"))
-    subfields = field_parents.join(fields.where("kind = 'topic'"), "field_id", "left_semi")
+    subfields = field_parents.join(fields.where("topic_level = 'topic'"), "field_id", "left_semi")
     subfields = subfields.groupBy("field_id").agg(F.min("parent_id").alias("subfield_id"))
     described = fields.join(sizes, "field_id").join(subfields, "field_id", "left")
     described = described.selectExpr("field_id", "subfield_id", "size", "name", f"{_PREFERENCE} AS preference")

@@ -161,7 +161,7 @@ VIEWS = {
         SELECT t.field_id, t.name, s.id, s.name, f.id, f.name, d.id, d.name
         FROM fields t LEFT JOIN parents s ON s.child_id = t.field_id LEFT JOIN parents f ON f.child_id = s.id
             LEFT JOIN parents d ON d.child_id = f.id
-        WHERE t.kind = 'topic'""",
+        WHERE t.topic_level = 'topic'""",
     ),
     **INDICATOR_VIEWS,
 }  # fmt: skip

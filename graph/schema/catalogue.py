@@ -12,7 +12,7 @@ ADDED_COLUMNS = {
     ),
     "venues": ("parent_id",),
     "affiliations": ("kind", "city"),
-    "fields": ("kind",),
+    "fields": ("topic_level",),
     "authorships": ("is_corresponding",),
     "paper_fields": ("is_primary",),
     "families": (

@@ -169,7 +169,7 @@ FIELDS = Table(
         _id_column("field_id", "Stable id of the field."),
         Column("name", TEXT, "Name.", required=True),
         Column("level", INT, "Depth in the hierarchy; 0 is the broadest.", between=(0, None)),
-        Column("kind", TEXT, "Its level in OpenAlex's hierarchy of topics, if it is part of it.", values=TOPIC_LEVELS),
+        Column("topic_level", TEXT, "Its place in OpenAlex's hierarchy of topics, if any.", values=TOPIC_LEVELS),
     ),
 )
 FIELD_PARENTS = _link_table(

@@ -78,7 +78,7 @@ def test_topics_equal_the_raw_file(lake, works):
         for paper, (work, *duplicates) in works.items() for topic in work["topics"] if not duplicates
     }  # fmt: skip
     assert sorted(row for row in rows if len(works[row[0]]) == 1) == sorted(expected)
-    levels = query(lake, "SELECT DISTINCT level, kind FROM fields WHERE kind IS NOT NULL ORDER BY 1")
+    levels = query(lake, "SELECT DISTINCT level, topic_level FROM fields WHERE topic_level IS NOT NULL ORDER BY 1")
     assert levels == list(enumerate(("domain", "field", "subfield", "topic")))
 
 

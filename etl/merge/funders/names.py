@@ -63,7 +63,7 @@ def join_by_name(spellings: DataFrame) -> DataFrame:
 
 def _find_joins(candidates: pa.Table) -> pa.Table:
     """Return a `_JOINS` row for each candidate that has a target among its namesakes."""
-    joins = []
+    joins: list[tuple[str, str]] = []
     for _, rows in groupby(candidates.to_pylist(), key=lambda row: row["folded"]):
         joins += choose_targets([Candidate(**row) for row in rows]).items()
     return pa.Table.from_pylist([dict(zip(_JOINS.names, join, strict=True)) for join in joins], _JOINS)

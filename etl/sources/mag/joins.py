@@ -161,5 +161,5 @@ def _field_hierarchy(fields: DataFrame, children: DataFrame) -> DataFrame:
     """Return each field of study with the sorted ids of its parents."""
     parent_ids = F.sort_array(F.collect_set(F.col("parent").cast("string"))).alias("parents")
     parents = children.groupBy(F.col("id").alias("target")).agg(parent_ids)
-    with_parents = fields.join(parents, "target", "left")
-    return with_parents.selectExpr("string(target) AS source_id", "name", "level", "parents", "string(NULL) AS kind")
+    with_parents = fields.join(parents, "target", "left").withColumn("topic_level", F.lit(None))
+    return with_parents.selectExpr("string(target) AS source_id", "name", "level", "parents", "topic_level")

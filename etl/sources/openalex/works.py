@@ -147,8 +147,8 @@ def _topic_hierarchy(topics: list[JsonObject]) -> list[Entry]:
             node = topic if kind == "topic" else as_object(topic.get(kind))
             number = (clean_scalar(node.get("id")) or "").rpartition("/")[2]
             if source_id := short_id(number, "T") if kind == "topic" else number and f"{kind}s/{number}":
-                name = clean_text(node.get("display_name"))
-                nodes.append({"source_id": source_id, "name": name, "level": level, "parents": parents, "kind": kind})
+                place = {"level": level, "topic_level": kind, "parents": parents}
+                nodes.append({"source_id": source_id, "name": clean_text(node.get("display_name")), **place})
                 parents = [source_id]
     return nodes
 

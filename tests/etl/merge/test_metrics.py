@@ -60,7 +60,7 @@ def test_authors(library):
 def plain_main_field(family):
     fields = {row["field_id"]: row for row in ROWS["fields"]}
     own = [row | fields[row["field_id"]] for row in ROWS["paper_fields"] if FAMILY[row["paper_id"]] == family]
-    if any(row.get("kind") == "topic" for row in own):
+    if any(row.get("topic_level") == "topic" for row in own):
         return 512
     for level in (1, 0):
         if of_level := [row for row in own if row.get("level") == level]:

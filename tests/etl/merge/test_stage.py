@@ -201,7 +201,7 @@ def test_values_come_with_their_provenance(first):
         ("Edges: A Survey", 2020, "Graph Letters")
     ]
     assert first.sql(f"SELECT source, source_id, columns FROM provenance {where} ORDER BY 1") == [
-        ("aminer", "x", ["title"]),
+        ("aminer", "x", ["is_open_access", "license", "title"]),
         ("mag", "1", ["date", "venue_id", "year"]),
     ]
 
@@ -228,6 +228,22 @@ def test_fields_unify_by_id_and_name(first):
     named = "SELECT f.name, p.name FROM field_parents JOIN fields f USING (field_id)"
     named += " JOIN fields p ON parent_id = p.field_id"
     assert first.sql(named) == [("Graph drawing", "Computer science")]
+
+
+def test_an_open_copy_wins_and_a_status_that_denies_it_is_dropped(first):
+    of_paper = f"WHERE paper_id = {first.paper['mag:1']}"
+    assert first.sql(f"SELECT is_open_access, open_access_status, license FROM papers {of_paper}") == [
+        (True, None, "cc-by")
+    ]
+    assert first.sql(f"SELECT is_corresponding FROM authorships {of_paper} ORDER BY position") == [(True,), (None,)]
+
+
+def test_a_funder_keeps_its_id_when_it_gains_a_doi(first, second):
+    ((funder_id, *before),) = first.sql(
+        "SELECT funder_id, doi, award FROM funders JOIN paper_funders USING (funder_id)"
+    )
+    after = second.sql("SELECT funder_id, doi, award FROM funders JOIN paper_funders USING (funder_id)")
+    assert (before, after) == ([None, "A-1"], [(funder_id, "10.13039/1", "A-1")])
 
 
 def test_what_did_not_change_keeps_its_id_and_split(first, second):
