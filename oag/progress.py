@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache, partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -71,6 +71,30 @@ def track(items: Iterable[T], label: str, total: int | None = None) -> Iterator[
             left = f" of {total:,}, about {format_duration((now - started) * (total / done - 1))} left" if total else ""
             info(f"  {label}: {done:,}{left}")
             last_logged = now
+
+
+@contextmanager
+def track_bytes(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Report how many of `total` bytes are done. Yield the function that adds to them, which any thread may call."""
+    done, lock = 0, threading.Lock()
+    started = last_logged = time.monotonic()
+
+    def advance(size: int) -> None:
+        nonlocal done, last_logged
+        with lock:
+            done += size
+            count = f"{format_size(max(done, 0))} of {format_size(total)}"
+            if update:
+                update(completed=done, count=count)
+            elif (now := time.monotonic()) - last_logged > max(LOG_INTERVAL_SECONDS, (now - started) / 10):
+                left = (
+                    f", about {format_duration((now - started) * (total / done - 1))} left" if 0 < done < total else ""
+                )
+                info(f"  {label}: {count}{left}")
+                last_logged = now
+
+    with _bar(label, total) if _shows_bars() else nullcontext() as update:
+        yield advance
 
 
 @contextmanager
