@@ -58,7 +58,7 @@ EXPLAINED_IN = {
     "ingest": "concepts/ingest.md#bad-input", "merge": "concepts/ids.md", "check": "concepts/gates.md",
     "publish": "guides/query-the-graph.md#copy-the-file-or-use-another-client", "shards": "guides/write-shards.md",
     "pretrain": "guides/train-a-model.md", "retrain": "concepts/oag-bert.md#monthly-retraining",
-    "benchmarks": "guides/run-benchmarks.md",
+    "benchmarks": "guides/run-benchmarks.md", "fetch": "guides/fetch-the-dumps.md",
 }  # fmt: skip
 """The page of the manual that explains each section of the settings."""
 

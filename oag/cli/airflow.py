@@ -24,6 +24,8 @@ def run(args: argparse.Namespace) -> None:
     lake, settings = Lake.at(args.lake), settings_from_args(args)
     if not (settings.sources or settings.landing or lake.current()):
         raise InputError("no dumps were given: name them with --landing, --mag, --aminer, --dblp, --source or --config")
+    if settings.fetch.sources and not settings.landing:
+        raise InputError("fetch.sources needs a landing folder: name it with --landing DIR")
     # Airflow's tasks may run in another working directory, so they get the same flags with absolute paths.
     flags = [f"--source={source}={path}" for source, paths in source_paths(args).items() for path in paths]
     for name in ("config", "corrections", "landing"):

@@ -18,6 +18,7 @@ from oag.cli import (
     doctor,
     explain,
     export,
+    fetch,
     lookup,
     maintenance,
     model,
@@ -31,8 +32,8 @@ from oag.errors import DISK_FULL, InputError, OagError, explain_missing_extras
 
 INTERRUPTED_STATUS = 130
 COMMAND_MODULES = (
-    demo, plan, run, sql, lookup, explain, export, pretrain, model, bench, airflow, status, corrections, maintenance,
-    doctor,
+    demo, fetch, plan, run, sql, lookup, explain, export, pretrain, model, bench, airflow, status, corrections,
+    maintenance, doctor,
 )  # fmt: skip
 """The modules that register commands, in the order of `oag --help`."""
 

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from oag.cli import options
+from oag.errors import NothingToDo
 from oag.graph.lake.layout import Lake
 
 STAGE_NAMES = ("ingest", "link", "merge", "check", "publish", "shards", "pretrain", "benchmarks")
@@ -15,7 +16,8 @@ def register(commands: options.Commands) -> None:
     run = options.add_command(commands, "run", run_until, text)
     run.add_argument("--until", choices=STAGE_NAMES, default="benchmarks", metavar="STAGE", help="stop after STAGE")
     stage = options.add_command(commands, "stage", run_stage, "run one stage, and print its snapshot's name")
-    stage.add_argument("stage", choices=STAGE_NAMES, metavar="STAGE", help=f"one of {', '.join(STAGE_NAMES)}")
+    text = f"one of {', '.join(STAGE_NAMES)}; or fetch, which downloads fetch.sources and prints the new deliveries"
+    stage.add_argument("stage", choices=("fetch", *STAGE_NAMES), metavar="STAGE", help=text)
     text = "for a scheduler: exit with status 99 if there is no work, and reserve the lake for the next stage"
     stage.add_argument("--scheduled", action="store_true", help=text)
     for parser in (run, stage):
@@ -31,7 +33,22 @@ def run_until(args: argparse.Namespace) -> None:
 
 def run_stage(args: argparse.Namespace) -> None:
     """Run one stage, and print the name of its snapshot."""
-    print(run_pipeline(args, [args.stage], args.scheduled))
+    if args.stage == "fetch":
+        run_fetch(args)
+    else:
+        print(run_pipeline(args, [args.stage], args.scheduled))
+
+
+def run_fetch(args: argparse.Namespace) -> None:
+    """Fetch the sources that a build's settings name, and print the folder of each new delivery."""
+    from oag.pipeline.fetching import fetch_for_build
+
+    settings = options.settings_from_args(args)
+    deliveries = fetch_for_build(settings, Lake.at(args.lake))
+    if args.scheduled and not deliveries:
+        raise NothingToDo("no source has anything new" if settings.fetch.sources else "fetch.sources names no source")
+    for delivery in deliveries:
+        print(delivery)
 
 
 def run_pipeline(args: argparse.Namespace, stages: Sequence[str], scheduled: bool = False) -> str:

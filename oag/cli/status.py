@@ -29,6 +29,7 @@ def register(commands: Commands) -> None:
 def run_status(args: argparse.Namespace) -> None:
     """Print the lake's current snapshot and model, its running writers, its last run and all published snapshots."""
     from oag.pipeline.failures import refused_dumps_file
+    from oag.pipeline.fetching import failed_fetch_file
     from oag.pipeline.runs import unfinished_run_name
 
     lake = Lake.at(args.lake)
@@ -44,6 +45,7 @@ def run_status(args: argparse.Namespace) -> None:
         "model": model and model["model"],
         "writers": {scope: writer for scope in LOCK_SCOPES if (writer := lake.lock_holder(scope))},
         "last_run": _run_status(lake, last_run) if last_run else None,
+        "failed_fetch": read_manifest(failed_fetch_file(lake)),
         "refused_dumps": read_manifest(refused_dumps_file(lake)),
         "snapshots": [_snapshot_status(lake, snapshot) for snapshot in snapshots],
     }
@@ -96,6 +98,8 @@ def _format_status(state: Json) -> Iterator[str]:
             yield f"stopped   in {failure['stage']}, at {failure['at']}: {failure['reason']}"
         elif run["snapshot"] != state["current"] and "build" not in state["writers"]:
             yield "          not published: it is between two tasks, was killed or timed out, or stopped at --until"
+    if failure := state["failed_fetch"]:
+        yield f"fetch     failed at {failure['at']}: {failure['reason']}"
     if refusal := state["refused_dumps"]:
         yield f"refused   the newest dumps, at {refusal['at']}: {refusal['reason']}"
     if state["snapshots"]:

@@ -90,6 +90,10 @@ def with_deliveries(lake: Lake, settings: Settings, scheduled: bool = False) -> 
     recorded = read_manifest(lake.work(current) / RUN_FILE) if (current := lake.current()) else None
     in_use = [path for paths in recorded["sources"].values() for path in paths] if recorded else []
     sources = newest_deliveries(settings.landing, SOURCES, settings.deliveries, in_use) | settings.sources
+    if missing := [source for source in settings.fetch.sources if source not in sources]:
+        raise InputError(
+            f"{missing[0]} is in fetch.sources, but has no delivery in {settings.landing}: run `oag fetch`"
+        )
     if not sources:
         raise (NothingToDo if scheduled else InputError)(f"{settings.landing} has no complete delivery")
     return replace(settings, sources=sources)

@@ -15,6 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 from oag.errors import InputError
 from oag.etl.merge.settings import MergeSettings
 from oag.etl.sources.common.settings import IngestSettings
+from oag.fetch.settings import FetchSettings
 from oag.graph.lake.locations import Location, locate
 from oag.graph.settings import BenchmarkSettings, PublishSettings, ShardSettings, SparkSettings
 from oag.pipeline.landing import DeliverySettings
@@ -27,6 +28,7 @@ class Settings:
     """Every section of the settings, and the paths of the dumps, the corrections file and the landing folder."""
 
     spark: SparkSettings
+    fetch: FetchSettings
     deliveries: DeliverySettings
     ingest: IngestSettings
     merge: MergeSettings
