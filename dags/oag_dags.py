@@ -96,9 +96,12 @@ def launch(stage: str, snapshot: str | None, *flags: str) -> str:
         raise AirflowFailException("set OAG_LAKE in the environment of Airflow's workers")
     arguments = ["stage", stage, "--scheduled", "--lake", setting("LAKE"), *shlex.split(setting("FLAGS")), *flags]
     launcher = resolve_name(setting("LAUNCHER")) if setting("LAUNCHER") else local_process
-    result = launcher(stage, arguments + (["--snapshot", snapshot] if snapshot else []))
+    # A launcher chooses the machine by the stage's name, and a fetch must write the landing folder that ingest reads.
+    result = launcher(
+        "ingest" if stage == "fetch" else stage, arguments + (["--snapshot", snapshot] if snapshot else [])
+    )
     if not (status := result.returncode):
-        return str(result.stdout.split()[-1])
+        return "" if stage == "fetch" else str(result.stdout.split()[-1])
     # oag's own message is whatever follows `oag: ` at the start of a line.
     reason = f"\n{result.stdout or ''}\n{result.stderr or ''}".partition("\noag: ")[2].strip() or "see the task's log"
     if status == NOTHING_TO_DO:
@@ -116,6 +119,16 @@ def exception_in_context() -> Iterator[None]:
     except Exception as error:
         get_current_context()["exception"] = error
         raise
+
+
+def fetch_dumps() -> None:
+    """Download the sources that the settings name. The task is skipped if they name none, or if none has changed."""
+    with exception_in_context():
+        launch("fetch", None)
+
+
+def confirm_fetch() -> None:
+    """End the branch of `fetch`. Airflow judges a run by its last tasks, so this makes a failed fetch fail the run."""
 
 
 def build_stage(stage: str, snapshot: str | None) -> Iterator[Metadata]:
@@ -144,9 +157,13 @@ def triggered_stage(stage: str, triggering_asset_events: Any = None) -> Iterator
 with DAG(
     "oag_build", schedule=setting("SCHEDULE", "@monthly"), description="Build a snapshot and its shards", **DAG_OPTIONS
 ) as build:
+    fetch = task(task_id="fetch")(fetch_dumps)()
     snapshot: Any = None
     for stage, outlets in BUILD_STAGES.items():
-        snapshot = task(task_id=stage, outlets=outlets)(build_stage)(stage, snapshot)
+        # One source that is down must not hold back the others, so ingest starts however the fetch ended.
+        rule = "all_done" if stage == "ingest" else "all_success"
+        snapshot = task(task_id=stage, outlets=outlets, trigger_rule=rule)(build_stage)(stage, snapshot)
+    fetch >> [build.get_task("ingest"), task(task_id="confirm_fetch")(confirm_fetch)()]
 
 with DAG("oag_pretrain", schedule=[SHARDS], description="Pre-train OAG-BERT on new shards", **DAG_OPTIONS) as pretrain:
     hours, queue = float(setting("TRAINING_HOURS", "336")), setting("TRAINING_QUEUE", "gpu")

@@ -28,7 +28,9 @@ from subprocess import CompletedProcess
 CALLS = Path(__file__).with_name("calls.txt")
 
 def launch(stage, arguments):
-    """The benchmarks have nothing to do on the snapshot, and bad input on the model. All else succeeds."""
+    """There is nothing to fetch. The benchmarks have nothing to do on the snapshot, and bad input on the model."""
+    if arguments[1] == "fetch":
+        return CompletedProcess(arguments, 99, "", "")
     while stage == "pretrain" and "benchmarks" not in CALLS.read_text():  # Or one run could take both events.
         time.sleep(1)
     with CALLS.open("a") as calls:
@@ -68,7 +70,8 @@ def check_the_dags(environment):
         assert airflow.stdout.readline(), (folder / "lake/airflow/services.log").read_text()[-3000:]
         tasks = task_states(folder / "lake/airflow/airflow.db")
     succeeded = {(stage, "success", 1) for stage in [*BUILD, "pretrain"]}
-    assert set(tasks) == succeeded | {("benchmarks", "skipped", 1), ("benchmarks", "failed", 1)}
+    skipped = {("fetch", "skipped", 1), ("confirm_fetch", "skipped", 0), ("benchmarks", "skipped", 1)}
+    assert set(tasks) == succeeded | skipped | {("benchmarks", "failed", 1)}
     told_the_snapshot = [f"{stage} may" for stage in [*BUILD[1:], "pretrain", "benchmarks", "benchmarks"]]
     assert sorted((folder / "calls.txt").read_text().splitlines()) == sorted(["ingest -", *told_the_snapshot])
     (alarm,) = (folder / "alarms.txt").read_text().splitlines()

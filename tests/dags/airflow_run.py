@@ -32,6 +32,9 @@ seen["bad_input"] = states(oag_dags.build.test())
 seen["status"] = oag_dags.local_process("", ["status", "--lake", os.environ["OAG_LAKE"]]).stdout
 os.environ["OAG_LAUNCHER"] = "site_hooks.echo_launcher"
 seen["other_launcher"] = oag_dags.launch("link", "may")
+oag_dags.launch("fetch", None)
+seen["launched_fetch"] = sys.modules["site_hooks"].calls[-1]
+seen["first_tasks"] = [task.task_id for task in oag_dags.build.roots]
 seen["tasks"] = {
     task.task_id: [task.queue, task.retries, task.execution_timeout.days, dag.max_active_runs]
     for dag in (oag_dags.build, oag_dags.pretrain) for task in dag.tasks
@@ -51,9 +54,10 @@ class ToFile(BaseNotifier):
         with open({file!r}, "a") as file:
             print(context["ti"].task_id, context["exception"], file=file)
 
-alarm = ToFile()
+alarm, calls = ToFile(), []
 
 def echo_launcher(stage, arguments):
+    calls.append([stage, *arguments[:2]])
     return CompletedProcess(arguments, 0, "|".join([stage, *arguments[:3], arguments[-1]]), "")
 """
 

@@ -7,8 +7,9 @@ def test_the_three_dags_succeed_with_one_task_for_each_stage(scheduled):
         "oag_pretrain": ["pretrain"],
         "oag_benchmarks": ["benchmarks"],
     }
+    nothing_to_fetch = {"oag_build": {"fetch": "skipped", "confirm_fetch": "skipped"}}
     for dag, tasks in stages.items():
-        assert scheduled.seen[dag] == dict.fromkeys(["dag", *tasks], "success")
+        assert scheduled.seen[dag] == dict.fromkeys(["dag", *tasks], "success") | nothing_to_fetch.get(dag, {})
 
 
 def test_the_assets_name_the_snapshot(scheduled):
@@ -39,8 +40,13 @@ def test_with_nothing_new_the_build_ends_without_work(scheduled):
 def test_tasks_are_retried_and_timed_and_training_has_its_queue(scheduled):
     tasks = dict(scheduled.seen["tasks"])
     assert tasks.pop("pretrain") == ["gpu", 2, 14, 1]
-    assert list(tasks.values()) == [["default", 2, 2, 1]] * 6
+    assert list(tasks.values()) == [["default", 2, 2, 1]] * 8
 
 
 def test_the_launcher_can_be_replaced(scheduled):
     assert scheduled.seen["other_launcher"] == "link|stage|link|--scheduled|may"
+
+
+def test_fetching_comes_first_and_a_launcher_needs_no_new_stage_name_for_it(scheduled):
+    assert scheduled.seen["first_tasks"] == ["fetch"]
+    assert scheduled.seen["launched_fetch"] == ["ingest", "stage", "fetch"]
