@@ -1,11 +1,16 @@
+from functools import cache
 from pathlib import Path
 
 import pytest
 
+from oag.cli.main import build_parser
 from oag.fetch.client import Client
 from tests.lakes import cli
 from tests.oag.fetch.publishers import address_flags
 from tests.oag.fetch.server import serving
+
+one_parser = cache(build_parser)
+"""Building the parser for every command would double the time of these tests."""
 
 
 @pytest.fixture
@@ -30,8 +35,9 @@ def landing(tmp_path):
 
 
 @pytest.fixture
-def fetch(site, landing):
+def fetch(site, landing, monkeypatch):
     """Run `oag fetch` against the test server, and return its outcome."""
+    monkeypatch.setattr("oag.cli.main.build_parser", one_parser)
     return lambda *arguments: cli("fetch", *address_flags(site), f"--landing={landing}", *arguments)
 
 
