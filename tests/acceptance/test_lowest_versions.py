@@ -27,6 +27,7 @@ LIBRARY_TESTS = (
     "tests/etl/io",
     "tests/etl/normalize",
     "tests/etl/fulltext",
+    "tests/oag/fetch",
     "tests/oag/query/match",
     "tests/etl/link/institutions/test_parsing.py",
     "tests/etl/link/institutions/test_registry.py",
