@@ -17,6 +17,7 @@ from oag.graph.duckdb.indexes import INDEXES
 from oag.graph.duckdb.macros import MACROS
 from oag.graph.duckdb.queries import Query
 from oag.graph.duckdb.views import VIEWS
+from oag.graph.schema.changes import CHANGES
 from oag.graph.schema.declaration import Column, Table
 from oag.graph.schema.metrics import METRIC_TABLES
 from oag.graph.schema.tables import SHARD, TABLES
@@ -98,6 +99,7 @@ def tables_page() -> str:
     parts = {
         "The graph": map(_table_section, TABLES.values()),
         "Metrics": map(_table_section, METRIC_TABLES.values()),
+        "The change feed": [_table_section(CHANGES)],
         "Views": map(_query_section, VIEWS, VIEWS.values()),
         "Macros": ["\n", _markdown_table(("Macro", "Returns", "Example"), macros)],
         "Metadata and indexes": [

@@ -11,7 +11,8 @@ One linked record takes this path. `stage.merge` runs the first five steps.
    `institutions`, `fields` and `funders` build the other entity tables, `authorships` merges the author lists, and
    `edges` replaces the sources' ids by the graph's.
 5. The tables and the new registry are written to the snapshot's folder. The record is now a row of `paper_sources`,
-   which points to a row of `papers`. `metrics.write_metrics` then adds citation counts and the other metrics.
+   which points to a row of `papers`. `metrics.write_metrics` then adds citation counts and the other metrics, and
+   `changes.write_changes` lists the entities that differ from the parent's.
 6. The check stage, `oag.quality.stage.check_snapshot`, runs the gates on those tables, and stops the run if one fails.
 7. `oag.graph.publish.publish` writes `oag.duckdb` and the manifest, and makes the snapshot current.
 8. `oag.graph.shards.ego_networks.write_ego_networks` writes the paper and its neighbours as one row of a shard, in the

@@ -11,7 +11,7 @@ accepts too, after a few functions are renamed. It has these limits:
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import duckdb
@@ -19,7 +19,8 @@ import pyarrow as pa
 
 from oag.graph.duckdb import connection
 from oag.graph.lake.layout import Json, Snapshot
-from oag.graph.lake.locations import Location
+from oag.graph.lake.locations import Location, remove_tree
+from oag.graph.lake.transfers import staging_folder
 
 
 class Engine(ABC):
@@ -49,6 +50,10 @@ class Engine(ABC):
         """Run a query and store its rows, for a result that is costly and used several times."""
 
     @abstractmethod
+    def add_step(self, name: str, query: str) -> None:
+        """Add one of the many joins or groupings that a later query combines. It needs no shared scratch folder."""
+
+    @abstractmethod
     def add_computed(self, name: str, query: str, kernel: str) -> None:
         """Add a view of the rows that `kernel` computes from those of `query`, which it reads as the table `batch`.
 
@@ -74,6 +79,14 @@ class Engine(ABC):
     @abstractmethod
     def fetch(self, query: str) -> list[Any]:
         """Return the rows of a query as tuples. There must be few."""
+
+    @abstractmethod
+    def stream(self, query: str) -> Iterator[tuple[Any, ...]]:
+        """Yield the rows of a query as tuples, without keeping them all in memory."""
+
+    @abstractmethod
+    def write_sorted(self, query: str, columns: Sequence[str], folder: Location) -> None:
+        """Replace a folder with a query's rows, as Parquet under the names `columns`, sorted by all of them."""
 
     def fetch_count(self, query: str) -> int:
         """Run a query that returns one number."""
@@ -103,6 +116,9 @@ class DuckDBEngine(Engine):
     def add_table(self, name: str, query: str) -> None:
         self.db.execute(f"CREATE OR REPLACE TABLE {name} AS {query}")
 
+    def add_step(self, name: str, query: str) -> None:
+        self.add_table(name, query)  # DuckDB can spill one large step to disk, but runs out of memory on many.
+
     def add_computed(self, name: str, query: str, kernel: str) -> None:
         self.add_view(name, computed_sql(query, kernel))
 
@@ -110,7 +126,9 @@ class DuckDBEngine(Engine):
         return self.db.sql(f"FROM {name}").columns
 
     def row_hash(self, name: str, columns: Sequence[str]) -> str:
-        return f"hash({', '.join(f'{name}.{column}' for column in columns)})"
+        view = self.db.sql(f"FROM {name}")
+        types = dict(zip(view.columns, map(str, view.types), strict=True))
+        return f"hash({', '.join(_as_number(f'{name}.{column}', types[column]) for column in columns)})"
 
     def translate(self, query: str) -> str:
         return query
@@ -120,6 +138,23 @@ class DuckDBEngine(Engine):
 
     def fetch(self, query: str) -> list[Any]:
         return self.db.execute(query).fetchall()
+
+    def stream(self, query: str) -> Iterator[tuple[Any, ...]]:
+        return (tuple(row.values()) for row in connection.fetch_dicts(self.db.execute(query)))
+
+    def write_sorted(self, query: str, columns: Sequence[str], folder: Location) -> None:
+        names = ", ".join(f'"{name}"' for name in columns)
+        remove_tree(folder)
+        with staging_folder(folder) as local:
+            file = connection.sql_literal(local / "part-00000.parquet")
+            self.db.execute(f"COPY (FROM ({query}) AS named({names}) ORDER BY ALL) TO {file} (COMPRESSION zstd)")
+
+
+def _as_number(column: str, sql_type: str) -> str:
+    """Return SQL that turns a text or a list into a digest, because DuckDB's own hash collides on similar ones."""
+    if sql_type.endswith("[]"):
+        return f"md5_number(IF(len({column}) > 0, to_json({column})::TEXT, NULL))"
+    return f"md5_number({column})" if sql_type == "VARCHAR" else column
 
 
 def computed_sql(query: str, kernel: str) -> str:

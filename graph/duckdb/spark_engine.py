@@ -1,7 +1,7 @@
 """The `Engine` that runs portable SQL on Spark."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 from uuid import uuid4
 
@@ -20,7 +20,13 @@ from oag.graph.spark.files import FOR_LOOKUPS, checkpoint, read_parquet, write_p
 from oag.graph.spark.kernels import map_batches
 from oag.graph.spark.schemas import empty_frame, spark_schema, to_frame
 
-SPARK_FUNCTIONS = {"unnest": "explode", "len": "array_size", "list_sort": "sort_array", "regexp_matches": "regexp_like"}
+SPARK_FUNCTIONS = {
+    "unnest": "explode",
+    "len": "array_size",
+    "list_sort": "sort_array",
+    "regexp_matches": "regexp_like",
+    "string_split": "split",
+}
 """Spark's names for the functions of portable SQL that DuckDB names differently."""
 
 
@@ -69,6 +75,9 @@ class SparkEngine(Engine):
     def add_table(self, name: str, query: str) -> None:
         self._add(name, checkpoint(self._run(query), self.scratch / f"{self._prefix}{name}"))
 
+    def add_step(self, name: str, query: str) -> None:
+        self.add_view(name, query)
+
     def add_computed(self, name: str, query: str, kernel: str) -> None:
         self._add(name, map_batches(self._run(query), lambda batch: arrow_sql.query(kernel, batch=batch)))
 
@@ -96,6 +105,8 @@ class SparkEngine(Engine):
     def fetch(self, query: str) -> list[Any]:
         return list(map(tuple, self._run(query).collect()))
 
+    def stream(self, query: str) -> Iterator[tuple[Any, ...]]:
+        return map(tuple, self._run(query).toLocalIterator())
+
     def write_sorted(self, query: str, columns: Sequence[str], folder: Location) -> None:
-        """Write a query's rows as Parquet under the names `columns`, sorted by all of them."""
         write_parquet(self._run(query).toDF(*columns).sort(*map(F.asc_nulls_last, columns)), folder, FOR_LOOKUPS)

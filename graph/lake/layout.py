@@ -124,6 +124,11 @@ class Snapshot:
         return self.path / "evidence"
 
     @property
+    def purged_ids(self) -> Location:
+        """The folder that lists, by id, the rows that purges have removed or changed. It exists only after one has."""
+        return self.path / "purged"
+
+    @property
     def resolved_mentions_file(self) -> Location:
         """The file that records which author each mention in the snapshot's corrections was resolved to."""
         return self.registry / "pins.json"

@@ -1,10 +1,13 @@
 """The list of all the tables of a snapshot, and of what a snapshot of an earlier release lacks."""
 
+from oag.graph.schema.changes import CHANGES
 from oag.graph.schema.metrics import METRIC_TABLES
 from oag.graph.schema.tables import TABLES
 
-SNAPSHOT_TABLES = TABLES | METRIC_TABLES
-ADDED_TABLES = ("venue_names", "affiliation_names", "affiliation_parents", "funders", "paper_funders", "funder_sources")
+SNAPSHOT_TABLES = TABLES | METRIC_TABLES | {CHANGES.name: CHANGES}
+ADDED_TABLES = (
+    "venue_names", "affiliation_names", "affiliation_parents", "funders", "paper_funders", "funder_sources", "changes",
+)  # fmt: skip
 """The tables that a snapshot of release 8b17508 lacks. Readers see them as empty."""
 ADDED_COLUMNS = {
     "papers": (

@@ -15,6 +15,7 @@ from oag.cli import (
     bench,
     corrections,
     demo,
+    diff,
     doctor,
     explain,
     export,
@@ -32,7 +33,7 @@ from oag.errors import DISK_FULL, InputError, OagError, explain_missing_extras
 
 INTERRUPTED_STATUS = 130
 COMMAND_MODULES = (
-    demo, fetch, plan, run, sql, lookup, explain, export, pretrain, model, bench, airflow, status, corrections,
+    demo, fetch, plan, run, sql, lookup, explain, export, pretrain, model, bench, airflow, status, diff, corrections,
     maintenance, doctor,
 )  # fmt: skip
 """The modules that register commands, in the order of `oag --help`."""

@@ -1,13 +1,10 @@
-"""`oag status` and `oag diff`: report the state of a lake, and the differences between two snapshots."""
+"""`oag status`: report the state of a lake."""
 
 import argparse
 import json
 from collections.abc import Iterator
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from oag.cli.options import Commands, add_command, add_format_flag, add_lake_flag, add_settings_flags
-from oag.cli.reading import spark_for_reading
+from oag.cli.options import Commands, add_command, add_format_flag, add_lake_flag
 from oag.cli.run import STAGE_NAMES
 from oag.errors import InputError
 from oag.graph.lake.layout import LOCK_SCOPES, MANIFEST, SHARD_MANIFEST, Json, Lake, Snapshot, read_manifest
@@ -17,13 +14,8 @@ from oag.graph.lake.models import current_model, finished_models, trained_on
 
 def register(commands: Commands) -> None:
     status = add_command(commands, "status", run_status, "show what is published or running, and why a run stopped")
-    diff = add_command(commands, "diff", run_diff, "count the rows that differ between two snapshots")
-    diff.add_argument("old", nargs="?", metavar="A", help="the earlier snapshot (default: the current one's parent)")
-    diff.add_argument("new", nargs="?", metavar="B", help="the later one, published or refused (default: the current)")
-    for parser in (status, diff):
-        add_lake_flag(parser)
-        add_format_flag(parser, ("table", "json"))
-    add_settings_flags(diff)
+    add_lake_flag(status)
+    add_format_flag(status, ("table", "json"))
 
 
 def run_status(args: argparse.Namespace) -> None:
@@ -115,36 +107,3 @@ def _format_status(state: Json) -> Iterator[str]:
             reason = f": {withdrawal['reason']}" if withdrawal["reason"] else ""
             yield f"  {withdrawal['by']} rolled it back at {withdrawal['at']}{reason}"
         yield from (f"  model {name} was not promoted" for name, promoted in snapshot["models"].items() if not promoted)
-
-
-def run_diff(args: argparse.Namespace) -> None:
-    """Print how many rows of each table, and records of each source, differ between two snapshots."""
-    from oag.graph.duckdb.changes import source_changes, table_changes
-    from oag.graph.duckdb.dispatch import open_engine
-
-    lake = Lake.at(args.lake)
-    new = _find_merged_snapshot(lake, args.new)
-    if not (name := args.old or (new.manifest or {})["parent"]):
-        raise InputError(f"{new.name} is the first snapshot, so there is none to compare it with")
-    old = _find_merged_snapshot(lake, name)
-    with (
-        TemporaryDirectory(prefix="oag-") as scratch,
-        spark_for_reading(args, old, new) as spark,
-        open_engine(new.path, Path(scratch), spark) as engine,
-    ):
-        tables, sources = table_changes(engine, old, new), source_changes(engine, old, new)
-    if args.format == "json":
-        print(json.dumps({"from": old.name, "to": new.name, "tables": tables, "sources": sources}, indent=2))
-        return
-    print(f"From {old.name} to {new.name}")
-    for heading, rows in (("table", tables), ("records of", sources)):
-        print(f"\n{heading:<13}" + "".join(f"{name:>15}" for name in next(iter(rows.values()))))
-        for name, counts in rows.items():
-            print(f"{name:<13}" + "".join(f"{count:>15,}" for count in counts.values()))
-
-
-def _find_merged_snapshot(lake: Lake, name: str | None) -> Snapshot:
-    """Return a published snapshot, or an unpublished one whose merge stage has written its tables."""
-    if name and not lake.snapshot(name).manifest and (lake.work(name) / "merge.json").is_file():
-        return lake.snapshot(name)
-    return lake.published(name)

@@ -71,7 +71,8 @@ def _summarise_link(result: Json) -> str:
 
 
 def _merge(run: Run, scratch: Location) -> Json:
-    """Write the snapshot's tables from the linked records, and then its metrics."""
+    """Write the snapshot's tables from the linked records, and then its metrics and its changes."""
+    from oag.etl.merge.changes import write_changes
     from oag.etl.merge.metrics import write_metrics
     from oag.etl.merge.stage import merge
 
@@ -87,6 +88,9 @@ def _merge(run: Run, scratch: Location) -> Json:
     )  # fmt: skip
     with step("computing the citation metrics"):
         result["rows"] |= write_metrics(run.spark(), run.snapshot, scratch / "measures")
+    with step("listing the changes"):
+        is_large = needs_spark(run.settings.spark, run.snapshot, run.parent)
+        result["rows"] |= write_changes(run.snapshot, run.parent, scratch / "changes", spark if is_large else None)
     return result
 
 

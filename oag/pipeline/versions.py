@@ -24,6 +24,7 @@ _EXPOSURE_CODE = ("graph/duckdb/exposure.py", "graph/duckdb/text.py")
 BUILD_CODE = (
     "etl",
     "graph/arrow_sql.py",
+    "graph/duckdb/entity_changes.py",
     "graph/spark",
     "graph/schema",
     "pipeline/apply_corrections.py",

@@ -14,6 +14,7 @@ from oag.graph.lake.inventory import check_inventory
 from oag.graph.lake.layout import MANIFEST, Lake, Snapshot, write_manifest
 from oag.graph.publish import publish
 from oag.graph.schema.catalogue import SNAPSHOT_TABLES
+from oag.graph.schema.changes import CHANGES
 from oag.graph.schema.declaration import Column, Table
 from oag.graph.schema.entities import LINKED_KINDS
 from oag.graph.schema.metrics import METRIC_TABLES
@@ -67,7 +68,7 @@ def faulty_tables():
 def write_snapshot(snapshot, rows):
     """Write the tables, the evidence and the parsed records. Return the folder of each source's records."""
     write_tables(snapshot, rows)
-    for name, table in METRIC_TABLES.items():
+    for name, table in (METRIC_TABLES | {CHANGES.name: CHANGES}).items():
         write_rows(snapshot.table(name), table, [])
     members = [{"cluster": n % 7, "weakest": n % 7 or None} for n in range(30)]
     for kind in LINKED_KINDS:

@@ -9,8 +9,7 @@ from oag.errors import OagError
 from oag.graph.duckdb.indexes import INDEXES
 from oag.graph.lake.layout import Lake
 from oag.graph.publish import publish
-from oag.graph.schema.metrics import METRIC_TABLES
-from oag.graph.schema.tables import TABLES
+from oag.graph.schema.catalogue import SNAPSHOT_TABLES
 from oag.graph.settings import PublishSettings
 from tests.lakes import cli, query
 
@@ -19,7 +18,7 @@ def test_the_file_is_self_contained_and_in_the_oldest_storage_format(scheduled, 
     shutil.copy(Lake.at(scheduled.lake).published().database, tmp_path / "carried.duckdb")
     with duckdb.connect(tmp_path / "carried.duckdb", read_only=True) as db:
         stored = {name for (name,) in db.execute("SELECT table_name FROM duckdb_tables()").fetchall()}
-        assert stored == {*TABLES, *METRIC_TABLES, *INDEXES, "about", "guide"}
+        assert stored == {*SNAPSHOT_TABLES, *INDEXES, "about", "guide"}
         sources = db.execute("SELECT source, licence[:3], records > 0, len(files) > 0 FROM about").fetchall()
         assert sources == [("aminer", "ODC", True, True), ("dblp", "CC0", True, True), ("mag", "ODC", True, True)]
         (tags,) = db.execute("SELECT tags FROM duckdb_databases() WHERE database_name = 'carried'").fetchone()

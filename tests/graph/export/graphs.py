@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from oag.graph.lake.layout import MANIFEST, Lake, write_manifest
-from oag.graph.schema.tables import SPLITS, TABLES
+from oag.graph.schema.catalogue import SNAPSHOT_TABLES
+from oag.graph.schema.tables import SPLITS
 from tests.lakes import cli
 
 
@@ -26,14 +27,14 @@ def with_counts(tables):
     }
 
 
-def lake_of(root, tables):
-    """Write a lake with one published snapshot of these tables."""
-    snapshot = Lake.at(root).snapshot("s")
-    for name, table in TABLES.items():
+def lake_of(root, tables, snapshot_name="s"):
+    """Publish a snapshot of these tables as the current one of a lake, which may be new."""
+    snapshot = Lake.at(root).snapshot(snapshot_name)
+    for name, table in SNAPSHOT_TABLES.items():
         snapshot.table(name).mkdir(parents=True)
         pq.write_table(pa.Table.from_pylist(tables.get(name, []), table.arrow), snapshot.table(name) / "0.parquet")
-    write_manifest(snapshot.path / MANIFEST, {"snapshot": "s"})
-    Lake.at(root).set_current("s")
+    write_manifest(snapshot.path / MANIFEST, {"snapshot": snapshot_name, "parent": Lake.at(root).current()})
+    Lake.at(root).set_current(snapshot_name)
     return root
 
 
@@ -92,4 +93,9 @@ def random_graph(random, size=30):
     )
     for venue in tables["venues"]:
         venue["parent_id"] = random.choice([None, *range(301, 309)])
+    main_versions = {family: entity for entity, family, *_ in papers}
+    tables["families"] = rows("family_id paper_id pagerank", *((*pair, 1.0) for pair in main_versions.items()))
+    tables["citations_by_year"] = rows("family_id year n_citations", *((family, 2004, 7) for family in main_versions))
+    tables["author_measures"] = rows("author_id h_index", *((person, 3) for person in people))
+    tables["changes"] = rows("kind id", *(("paper", entity) for entity in (*ids[:15], 1000, 1003, 1006, 1009)))
     return with_counts(tables)
