@@ -13,7 +13,8 @@ from oag.etl.kernels.columns import build_lists, flatten_lists
 from oag.etl.kernels.hashing import stable_hash
 from oag.etl.merge.metrics import write_metrics
 from oag.etl.normalize.folding import fold
-from oag.etl.purge.rewriting import remove_leftovers, rewrite_files, write_file
+from oag.etl.purge.purged_ids import record_ids, transform_and_record
+from oag.etl.purge.rewriting import Transform, remove_leftovers, rewrite_files, write_file
 from oag.etl.takedowns.people import contains_name
 from oag.etl.takedowns.rejects import redact_rejects, takedown_digests
 from oag.graph.lake.layout import Json, Snapshot
@@ -44,8 +45,15 @@ def purge_tables(
     remove_leftovers(snapshot.path)
     changed = TABLES if plan["held"] else ("rejects",)
     files = [file for name in changed for file in sorted_glob(snapshot.table(name), "*.parquet")]
-    digests = takedown_digests(takedowns)
-    rewrite_files(spark, files, lambda file: partial(_purge_rows, TABLES[file.parent.name], plan, digests), drafts)
+    digests, record = takedown_digests(takedowns), snapshot.purged_ids
+
+    def transform_of(file: Location) -> Transform:
+        table = TABLES[file.parent.name]
+        return partial(transform_and_record, record, table, partial(_purge_rows, table, plan, digests))
+
+    for name, ids in (plan["ids"] | {REDIRECTS.name: _removed_ids(plan)}).items():
+        record_ids(record, name, ids)
+    rewrite_files(spark, files, transform_of, drafts)
     if gone := _removed_ids(plan):
         tombstones = pa.Table.from_pylist([{"old_id": old, "reason": "removed"} for old in gone], REDIRECTS.arrow)
         write_file(tombstones, snapshot.table(REDIRECTS.name) / f"removed-{gone[0]}.parquet")

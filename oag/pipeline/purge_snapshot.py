@@ -80,7 +80,7 @@ def _apply_plan(
     purge_tables(spark, snapshot, takedowns, plan, purge_plan_folder(snapshot) / "drafts", scratch / "metrics")
     manifest["merge"]["rows"] = rows = {name: count_rows(snapshot.table(name)) for name in plan["before"]}
     removed_rows = {name: count - rows[name] for name, count in plan["before"].items() if count > rows[name]}
-    purge = {"at": now(), "held": plan["held"], "rows": removed_rows}
+    purge = {"at": now(), "held": plan["held"], "rows": removed_rows, "ids_recorded": True}
     manifest["purges"] = manifest.get("purges", {}) | {digest(takedown_marks(takedowns)): purge}
     _store_takedowns(snapshot, takedowns)
     write_database(snapshot, manifest, scratch, spark if is_large else None)
