@@ -42,6 +42,7 @@ EXTRAS = {
     "bench": "lightgbm",
     "connect": "grpc grpc_status zstandard",
     "airflow": "airflow",
+    "iceberg": "pyiceberg",
 }
 """The modules that each of the package's extras installs."""
 

@@ -13,7 +13,9 @@ import pyarrow.parquet as pq
 
 from oag.graph.export.flat import copy_to_file
 from oag.graph.lake.layout import Json
+from oag.graph.schema.changes import is_count
 from oag.graph.schema.entities import ENTITY_KINDS
+from oag.graph.schema.metrics import AUTHOR_METRICS, FAMILIES
 from oag.progress import step
 
 EXTRA_LABELS = {"paper": "abstract, doi", "author": "orcid", "venue": "kind", "affiliation": "country"}
@@ -25,6 +27,11 @@ NODE_ARRAYS = {
     "field": "coalesce(level, -1)::BIGINT AS level",
 }
 """The numeric attributes of each node type, besides `id`."""
+METRIC_ARRAYS = {
+    "paper": (FAMILIES, {column.name: "'NaN'" for column in FAMILIES.columns if pa.types.is_floating(column.type)}),
+    "author": (AUTHOR_METRICS, {column.name: "0" for column in AUTHOR_METRICS.columns if is_count(column)}),
+}
+"""For each node type that has metrics, their table, and each metric with the value that stands for null."""
 EDGES = {
     ("author", "writes", "paper"): "SELECT author_id AS src, paper_id AS dst, min(position)::BIGINT AS position "
     "FROM kept_authorships GROUP BY 1, 2",
@@ -49,6 +56,11 @@ def write_arrays(db: duckdb.DuckDBPyConnection, folder: Path) -> Json:
             db.execute(f"CREATE TABLE numbered_{name} AS {select_id}, {number} AS node {rows}")
             arrays = f"{select_id}, {NODE_ARRAYS.get(name, '')} {rows} ORDER BY 1"
             nodes[name] = _write_columns(db, arrays, folder / name)
+            if name in METRIC_ARRAYS:
+                table, nulls = METRIC_ARRAYS[name]
+                metrics = ", ".join(f"coalesce(m.{column}, {null}) AS {column}" for column, null in nulls.items())
+                joined = f"{rows} node LEFT JOIN kept_{table.name} m USING ({table.key[0]})"
+                _write_columns(db, f"SELECT {metrics} {joined} ORDER BY node.{kind.id_column}", folder / name)
             labels = f"{select_id}, {kind.label_column}, {EXTRA_LABELS.get(name, '')} {rows} ORDER BY 1"
             copy_to_file(db, labels, folder / name / "labels.parquet")
     for (source, relation, target), query in EDGES.items():
@@ -69,7 +81,7 @@ def _write_columns(db: duckdb.DuckDBPyConnection, query: str, folder: Path) -> i
 
     The rows go to a temporary Parquet file first, because an array's header must state its length.
     """
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     temporary = folder / "rows.parquet"
     count = copy_to_file(db, query, temporary)
     with pq.ParquetFile(temporary, pre_buffer=False) as rows:

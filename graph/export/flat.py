@@ -7,8 +7,8 @@ import duckdb
 from oag.graph.duckdb.connection import fetch_count, sql_literal
 from oag.graph.export.spreadsheets import escape_formula_sql
 from oag.graph.lake.layout import Json
+from oag.graph.schema.catalogue import SNAPSHOT_TABLES
 from oag.graph.schema.declaration import Table
-from oag.graph.schema.tables import TABLES
 from oag.progress import info, step
 
 MAX_SPREADSHEET_ROWS = 2**20
@@ -25,17 +25,17 @@ def copy_to_file(db: duckdb.DuckDBPyConnection, query: str, file: Path, options:
 def write_parquet(db: duckdb.DuckDBPyConnection, folder: Path) -> Json:
     """Write a Parquet file for each table, and return the row counts for the manifest."""
     files = {}
-    for table in TABLES.values():
+    for table in SNAPSHOT_TABLES.values():
         name = f"{table.name}.parquet"
         with step(name):
-            files[name] = copy_to_file(db, _sorted_rows_sql(table), folder / name)
+            files[name] = copy_to_file(db, sorted_rows_sql(table), folder / name)
     return {"files": files}
 
 
 def write_csv(db: duckdb.DuckDBPyConnection, folder: Path) -> Json:
     """Write a CSV file for each table, in a form that a spreadsheet opens safely, and return the row counts."""
     files = {}
-    for table in TABLES.values():
+    for table in SNAPSHOT_TABLES.values():
         name, relation = f"{table.name}.csv", db.sql(f"FROM kept_{table.name}")
         types = dict(zip(relation.columns, map(str, relation.types), strict=True))
         cells = ", ".join(
@@ -46,13 +46,13 @@ def write_csv(db: duckdb.DuckDBPyConnection, folder: Path) -> Json:
         quoted = ", ".join(f'"{column}"' for column in relation.columns[1:] if types[column] == "VARCHAR")
         options = "FORMAT csv, HEADER" + (f", FORCE_QUOTE ({quoted})" if quoted else "")
         with step(name):
-            files[name] = rows = copy_to_file(db, f"SELECT {cells} {_sorted_rows_sql(table)}", folder / name, options)
+            files[name] = rows = copy_to_file(db, f"SELECT {cells} {sorted_rows_sql(table)}", folder / name, options)
         if rows >= MAX_SPREADSHEET_ROWS:
             info(f"  {name} has {rows:,} rows, and a spreadsheet opens only the first {MAX_SPREADSHEET_ROWS - 1:,}")
     return {"files": files}
 
 
-def _sorted_rows_sql(table: Table) -> str:
+def sorted_rows_sql(table: Table) -> str:
     """Return the FROM and ORDER BY clauses that read the table's exported rows in key order."""
     order = ", ".join(f'kept."{column}"' for column in table.key or table.names)
     return f"FROM kept_{table.name} kept ORDER BY {order}"

@@ -7,17 +7,22 @@ join, grouping or sort to disk, but runs out of memory on a plan with many.
 import duckdb
 import pyarrow as pa
 
+from oag.graph.schema.catalogue import SNAPSHOT_TABLES
 from oag.graph.schema.declaration import Table
 from oag.graph.schema.entities import ENTITY_KINDS, TABLE_OF, EntityKind
+from oag.graph.schema.metrics import FAMILIES
 from oag.graph.schema.tables import TABLES
 
 
 def _referenced_ids_sql(kind: EntityKind) -> str:
     """Return a query for the entities of one kind that the chosen papers refer to, and for all their ancestors.
 
-    Both follow from the declared foreign keys: those in tables with a `paper_id`, and those named `parent_id`.
+    Both follow from the declared foreign keys: those in `families`, those in tables with a `paper_id`, and those named
+    `parent_id`.
     """
-    of_papers, parents = [], []
+    of_families = (column.name for column in FAMILIES.columns if column.references == kind.table.name)
+    of_papers = [f"SELECT {name} FROM families SEMI JOIN ids_families ON id = family_id" for name in of_families]
+    parents = []
     for table in TABLES.values():
         for column in (column for column in table.columns if column.references == kind.table.name):
             if "paper_id" in table.names:
@@ -39,27 +44,30 @@ _STEPS = {
     "paper_counts": "SELECT author_id, count(*) AS n FROM author_families GROUP BY 1",
     "times_cited": "SELECT cited_id, count(*) AS n FROM citations SEMI JOIN chosen ON citing_id = paper_id GROUP BY 1",
     "ids_authors": "SELECT author_id AS id FROM paper_counts",
+    "ids_families": "SELECT DISTINCT family_id AS id FROM chosen_papers",
 }
 """Intermediate tables, in order. The table `ids_TABLE` has the ids to keep of an entity table.
 
 These steps select the papers and authors, and count their citations and papers within the subset.
 `create_subset_tables` adds a step for every other kind of entity.
 """
-_ENTITY_IDS = " UNION ALL ".join(f"FROM ids_{name}" for name in TABLE_OF.values())
+_ENTITY_IDS = " UNION ALL ".join(f"FROM ids_{name}" for name in (*TABLE_OF.values(), "families"))
 _SPECIAL_QUERIES = {
     "papers": "SELECT p.* REPLACE (coalesce(n, 0) AS n_citations) FROM papers p "
     "SEMI JOIN chosen USING (paper_id) LEFT JOIN times_cited ON cited_id = p.paper_id",
     "authors": "SELECT a.* REPLACE (n AS n_papers) FROM authors a JOIN paper_counts USING (author_id)",
     "mentions": "FROM mentions SEMI JOIN chosen_records USING (source, source_id)",
-    "redirects": "FROM redirects SEMI JOIN "
-    f"({_ENTITY_IDS} UNION ALL SELECT family_id FROM chosen_papers) ON id = new_id",
+    "redirects": f"FROM redirects SEMI JOIN ({_ENTITY_IDS}) ON id = new_id",
+    "families": "SELECT f.* REPLACE (main.paper_id AS paper_id) FROM families f "
+    "SEMI JOIN ids_families ON id = family_id LEFT JOIN chosen main ON main.paper_id = f.paper_id",
+    "changes": f"FROM changes SEMI JOIN ({_ENTITY_IDS} UNION ALL SELECT old_id FROM kept_redirects) USING (id)",
 }
 """The queries for the tables whose kept rows do not follow from their declared foreign keys alone."""
 
 
 def create_full_views(db: duckdb.DuckDBPyConnection) -> None:
     """Select the whole snapshot for export, by creating a view `kept_TABLE` of every row of each table."""
-    for name in TABLES:
+    for name in SNAPSHOT_TABLES:
         db.execute(f"CREATE VIEW kept_{name} AS FROM {name}")
 
 
@@ -67,6 +75,7 @@ def create_subset_tables(db: duckdb.DuckDBPyConnection) -> None:
     """Select a subgraph for export, by creating a table `kept_TABLE` for each table of the snapshot.
 
     It has the papers in the table `chosen`, the entities that they refer to, and the rows that link only those.
+    Metrics keep the values that they have in the whole graph.
     """
     steps = dict(_STEPS)
     for kind in ENTITY_KINDS.values():
@@ -74,7 +83,7 @@ def create_subset_tables(db: duckdb.DuckDBPyConnection) -> None:
     for name, query in steps.items():
         db.execute(f"CREATE TABLE {name} AS {query}")
     db.execute("DROP TABLE appearances; DROP TABLE author_families")
-    for name, table in TABLES.items():
+    for name, table in SNAPSHOT_TABLES.items():
         db.execute(f"CREATE TABLE kept_{name} AS {_SPECIAL_QUERIES.get(name) or _kept_rows_sql(table)}")
 
 

@@ -12,6 +12,7 @@ MAIN_PACKAGES = {
     "build": ("pyspark", "great-expectations"),
     "train": ("torch", "deepspeed", "transformers"),
     "bench": ("lightgbm",),
+    "iceberg": ("pyiceberg",),
     "airflow": ("apache-airflow",),
 }
 """Each extra ("" for the base install), with the packages without which it counts as not installed."""

@@ -46,6 +46,8 @@ SMALL = {
     "author_sources": rows("source source_id author_id", ("mag", "9", 21), ("aminer", "a9", 21), ("mag", "9", 22)),
     "venue_sources": rows("source source_id venue_id", ("dblp", "journals/corr", 32)),
     "redirects": rows("old_id new_id reason", (90, 31, "merged")),
+    "families": rows("family_id paper_id pagerank", (11, 1, 1.5), (13, 3, 0.5), (14, 4, None)),
+    "author_measures": rows("author_id n_citations h_index", (21, 2, 1)),
     "rejects": rows("source file position reason raw", ("mag", "Papers.txt", 1, "bad", "\t=2\r\nand more")),
 }
 

@@ -42,7 +42,7 @@ def test_a_killed_export_is_cleared_but_a_running_one_is_not(small, tmp_path):
     assert {file.suffix for file in exported(small, tmp_path).iterdir()} == {".parquet", ".json"}
 
 
-@pytest.mark.parametrize("form", ["parquet", "csv", "oag", "pyg"])
+@pytest.mark.parametrize("form", ["parquet", "csv", "oag", "pyg", "neo4j", "iceberg"])
 def test_a_subset_of_a_snapshot_with_metrics(library, tmp_path, form):
     outcome = cli("export", "--lake", library, "--out", tmp_path / "out", "--format", form, "--years=2015-2016")
     assert outcome.status == 0, outcome.err

@@ -12,7 +12,8 @@ import pytest
 from oag.etl.sources.oag.papers import parse_json, parse_paper
 from oag.graph.export import oag_lines
 from oag.graph.export.spreadsheets import escape_formula, escape_formula_sql
-from oag.graph.schema.tables import PAPERS, TABLES
+from oag.graph.schema.catalogue import SNAPSHOT_TABLES
+from oag.graph.schema.tables import PAPERS
 from tests.graph.export.graphs import exported, json_lines, lake_of, parquet_tables, random_graph
 
 MANUAL = Path(__file__).parents[3] / "docs" / "reference" / "export-formats.md"
@@ -30,7 +31,7 @@ def test_csv_keeps_text_as_text(small, tmp_path):
         with path.open(encoding="utf-8-sig", newline="") as file:
             reader = csv.DictReader(file)
             tables[path.stem] = list(reader)
-            assert reader.fieldnames == TABLES[path.stem].names
+            assert reader.fieldnames == SNAPSHOT_TABLES[path.stem].names
     assert [row["title"] for row in tables["papers"]] == ["图的绘制", "'=1+1", "'-1 considered harmful", "Alone"]
     first = tables["papers"][0]
     assert first["abstract"] == 'A "quoted" word, a comma and a back\\slash.'
@@ -147,6 +148,7 @@ def test_arrays_load_as_hetero_data(small, tmp_path):
     assert data["has_field"].score.nan_to_num(-1).tolist() == [-1, 0.5, 0.25]
     papers = data["paper"]
     assert (papers.year.tolist(), papers.id[papers.test_mask].tolist()) == ([2016, 2015, 2020, -1], [3])
+    assert (papers.pagerank.nan_to_num(-1).tolist(), data["author"].h_index.tolist()) == ([1.5, 1.5, 0.5, -1], [1, 0])
     assert pq.read_table(tmp_path / "paper" / "labels.parquet")["title"].to_pylist()[1] == "=1+1"
 
 

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from oag.graph.export.selection import parse_year_ranges
-from oag.graph.schema.tables import TABLES
+from oag.graph.schema.catalogue import SNAPSHOT_TABLES
 from tests.graph.export.graphs import exported, lake_of, parquet_tables, random_graph, with_counts
 from tests.lakes import cli
 
@@ -31,7 +31,8 @@ def reference_subset(tables, papers):
         ids["venue"] |= {row["parent_id"] for row in having("venues", venue_id=ids["venue"])} - {None}
     for kind, members in ids.items():
         kept |= {name: having(name, **{f"{kind}_id": members}) for name in (f"{kind}s", f"{kind}_sources")}
-    live = papers.union(*ids.values(), (row["family_id"] for row in kept["papers"]))
+    families = {row["family_id"] for row in kept["papers"]}
+    live = papers.union(*ids.values(), families)
     kept |= {
         "citations": having("citations", citing_id=papers, cited_id=papers),
         "errata": having("errata", erratum_id=papers, paper_id=papers),
@@ -39,6 +40,13 @@ def reference_subset(tables, papers):
         "affiliation_parents": having("affiliation_parents", affiliation_id=ids["affiliation"]),
         "mentions": having("mentions", source_id={row["source_id"] for row in kept["paper_sources"]}),
         "redirects": having("redirects", new_id=live),
+        "families": [
+            row if row["paper_id"] in papers else row | {"paper_id": None}
+            for row in having("families", family_id=families)
+        ],
+        "citations_by_year": having("citations_by_year", family_id=families),
+        "author_measures": having("author_measures", author_id=ids["author"]),
+        "changes": having("changes", id=live | {row["old_id"] for row in having("redirects", new_id=live)}),
     }
     return with_counts(kept)
 
@@ -49,7 +57,7 @@ def with_all_columns(tables):
             (dict.fromkeys(table.names) | row for row in tables.get(name, [])),
             key=lambda row, key=table.key: [row[column] for column in key],
         )
-        for name, table in TABLES.items()
+        for name, table in SNAPSHOT_TABLES.items()
     }
 
 
@@ -67,14 +75,14 @@ def test_a_whole_snapshot_is_unchanged_and_described(tmp_path):
     assert parquet_tables(out) == with_all_columns(tables)
     manifest = json.loads((out / "manifest.json").read_text())
     assert [manifest[key] for key in ("format", "export", "snapshot", "selection")] == [1, "parquet", "s", {}]
-    assert manifest["files"] == {f"{name}.parquet": len(tables.get(name, [])) for name in TABLES}
+    assert manifest["files"] == {f"{name}.parquet": len(tables.get(name, [])) for name in SNAPSHOT_TABLES}
     assert {file.name for file in out.iterdir()} == {"manifest.json", *manifest["files"]}
 
 
 def test_a_table_that_the_first_release_lacks_is_exported_empty(small, tmp_path):
     shutil.copytree(small, tmp_path / "lake", ignore=shutil.ignore_patterns("venue_names"))
     tables = parquet_tables(exported(tmp_path / "lake", tmp_path / "out", "--years=2016"))
-    assert (set(tables), tables["venue_names"]) == ({*TABLES}, [])
+    assert (set(tables), tables["venue_names"]) == ({*SNAPSHOT_TABLES}, [])
 
 
 @pytest.mark.parametrize(
