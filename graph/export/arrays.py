@@ -18,7 +18,9 @@ from oag.graph.schema.entities import ENTITY_KINDS
 from oag.graph.schema.metrics import AUTHOR_METRICS, FAMILIES
 from oag.progress import step
 
-EXTRA_LABELS = {"paper": "abstract, doi", "author": "orcid", "venue": "kind", "affiliation": "country"}
+EXTRA_LABELS = {
+    "paper": "abstract, doi", "author": "orcid", "venue": "kind", "affiliation": "country", "funder": "country, doi",
+}  # fmt: skip
 """The text columns that go into each node type's `labels.parquet`, besides its name or title."""
 NODE_ARRAYS = {
     "paper": "family_id, coalesce(year, -1)::BIGINT AS year, n_citations, "
@@ -29,7 +31,7 @@ NODE_ARRAYS = {
 """The numeric attributes of each node type, besides `id`."""
 METRIC_ARRAYS = {
     "paper": (FAMILIES, {column.name: "'NaN'" for column in FAMILIES.columns if pa.types.is_floating(column.type)}),
-    "author": (AUTHOR_METRICS, {column.name: "0" for column in AUTHOR_METRICS.columns if is_count(column)}),
+    "author": (AUTHOR_METRICS, {column.name: "-1" for column in AUTHOR_METRICS.columns if is_count(column)}),
 }
 """For each node type that has metrics, their table, and each metric with the value that stands for null."""
 EDGES = {
@@ -41,6 +43,7 @@ EDGES = {
     ("paper", "published_in", "venue"): "SELECT paper_id AS src, venue_id AS dst FROM kept_papers",
     ("paper", "has_field", "field"): "SELECT paper_id AS src, field_id AS dst, coalesce(score, 'NaN')::FLOAT AS score "
     "FROM kept_paper_fields",
+    ("paper", "funded_by", "funder"): "SELECT DISTINCT paper_id AS src, funder_id AS dst FROM kept_paper_funders",
     ("field", "part_of", "field"): "SELECT field_id AS src, parent_id AS dst FROM kept_field_parents",
 }
 """The query for each edge type. An edge goes from the id `src` to the id `dst`. Any other column is an attribute."""

@@ -34,6 +34,7 @@ RELATIONSHIPS = {
     ("Family", "HAS_MAIN_VERSION", "Paper"): "SELECT family_id, paper_id FROM kept_families WHERE paper_id NOTNULL",
     ("Paper", "PUBLISHED_IN", "Venue"): "SELECT paper_id, venue_id FROM kept_papers WHERE venue_id NOTNULL",
     ("Paper", "HAS_FIELD", "Field"): "FROM kept_paper_fields",
+    ("Paper", "FUNDED_BY", "Funder"): "FROM kept_paper_funders",
     ("Field", "PART_OF", "Field"): "FROM kept_field_parents",
     ("Venue", "PART_OF", "Venue"): "SELECT venue_id, parent_id FROM kept_venues WHERE parent_id NOTNULL",
     ("Affiliation", "PART_OF", "Affiliation"): "FROM kept_affiliation_parents",
@@ -83,7 +84,7 @@ def _write_csv(db: duckdb.DuckDBPyConnection, query: str, id_headings: list[str]
             texts.append(heading)
     # The importer trims a text that is not quoted. A null is never quoted, and gives no property.
     options = "FORMAT csv, HEADER" + (f", FORCE_QUOTE ({', '.join(texts)})" if texts else "")
-    order = ", ".join(f'"{heading}"' for heading in id_headings)
+    order = "1" if len(id_headings) == 1 else "ALL"  # Two nodes may have several relationships.
     return copy_to_file(db, f"SELECT {', '.join(cells)} FROM ({query}) ORDER BY {order}", file, options)
 
 

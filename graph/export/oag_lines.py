@@ -40,12 +40,14 @@ CREATE TABLE author_ranks AS SELECT author_id, paper_id,
 
 # Each nested record is assembled by one query from several inputs. The input `entities` has one row for each record.
 _PAPER_INPUTS = {
-    "entities": "SELECT p.*, v.name AS venue, v.kind AS venue_kind, v.issn "
-    "FROM kept_papers p LEFT JOIN kept_venues v USING (venue_id)",
+    "entities": "SELECT p.*, v.name AS venue, v.kind AS venue_kind, v.issn, "
+    "f.pagerank, f.normalized_citations, f.citation_percentile, f.disruption "
+    "FROM kept_papers p LEFT JOIN kept_venues v USING (venue_id) LEFT JOIN kept_families f USING (family_id)",
     "people": "SELECT paper_id, position, author_id, name, orcid "
     "FROM kept_authorships JOIN kept_authors USING (author_id)",
     "institutions": "FROM author_orgs",
     "topics": "SELECT paper_id, name, score FROM kept_paper_fields JOIN kept_fields USING (field_id)",
+    "funding": "FROM kept_paper_funders JOIN kept_funders USING (funder_id)",
     "cited": "SELECT citing_id AS paper_id, cited_id FROM kept_citations",
     "origins": "SELECT paper_id, source || ':' || source_id AS origin FROM kept_paper_sources",
 }
@@ -57,12 +59,16 @@ SELECT compact_json({
     year: year, date: date, keywords: if_any(keywords), fos: fos, 'references': refs, n_citation: n_citations,
     page_start: first_page, page_end: last_page, doc_type: doc_type(kind), lang: language, publisher: publisher,
     volume: volume, issue: issue, issn: issn, doi: doi,
-    url: if_any([url FOR url IN [
+    url: if_any([link FOR link IN [url] IF link IS NOT NULL] || [link FOR link IN [
         'https://doi.org/' || replace(url_encode(doi), '%2F', '/'),
         'https://arxiv.org/abs/' || arxiv_id,
         'https://pubmed.ncbi.nlm.nih.gov/' || pmid
-    ] IF url IS NOT NULL]),
-    abstract: abstract, family_id: family_id::TEXT, retracted: retracted::INT, sources: sources
+    ] IF link IS NOT NULL AND link IS DISTINCT FROM url]),
+    abstract: abstract, family_id: family_id::TEXT, retracted: retracted::INT, sources: sources,
+    retraction_date: retraction_date, pmcid: pmcid, is_open_access: is_open_access::INT,
+    open_access_status: open_access_status, open_access_url: open_access_url, license: license, funders: funders,
+    pagerank: pagerank, normalized_citations: normalized_citations, citation_percentile: citation_percentile,
+    disruption: disruption
 })
 FROM entities
 LEFT JOIN (
@@ -78,6 +84,12 @@ LEFT JOIN (
 ) USING (paper_id)
 LEFT JOIN (
     SELECT paper_id, list(compact_json({name: name, w: score}) ORDER BY score DESC, name) AS fos FROM topics GROUP BY 1
+) USING (paper_id)
+LEFT JOIN (
+    SELECT paper_id, list(compact_json({
+        id: funder_id::TEXT, name: name, country: country, doi: doi, ror: ror, award: award
+    }) ORDER BY funder_id, award) AS funders
+    FROM funding GROUP BY 1
 ) USING (paper_id)
 LEFT JOIN (SELECT paper_id, list(cited_id::TEXT ORDER BY cited_id) AS refs FROM cited GROUP BY 1) USING (paper_id)
 LEFT JOIN (SELECT paper_id, list(origin ORDER BY origin) AS sources FROM origins GROUP BY 1) USING (paper_id)

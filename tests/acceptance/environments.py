@@ -38,9 +38,10 @@ class Environment:
         """Install oag alone, without its dependencies."""
         self.install("--no-deps", "--reinstall-package=oag", CHECKOUT)
 
-    def install_floors(self, extra):
+    def install_floors(self, *extras):
         """Install oag with the lowest version that it allows of each dependency, and the newest of theirs."""
-        self.install("--resolution=lowest-direct", f"--requirements={CHECKOUT / 'pyproject.toml'}", f"--extra={extra}")
+        flags = (f"--extra={extra}" for extra in extras)
+        self.install("--resolution=lowest-direct", f"--requirements={CHECKOUT / 'pyproject.toml'}", *flags)
         self.install_oag()
 
 

@@ -15,7 +15,7 @@ from tests.lakes import build, cli, paper_ids, query
 
 pytestmark = pytest.mark.acceptance
 PAPERS = """
-SELECT paper_id, p.* EXCLUDE (paper_id, family_id, split, venue_id), v.name
+SELECT paper_id, p.* EXCLUDE (paper_id, family_id, split, venue_id, url), v.name
 FROM papers p LEFT JOIN venues v USING (venue_id)
 """
 BYLINES = """
@@ -92,7 +92,7 @@ def large(tmp_path_factory):
     return generated(tmp_path_factory.mktemp("large"), 1_000_000)
 
 
-@pytest.mark.parametrize("form", ["parquet", "csv", "oag", "pyg"])
+@pytest.mark.parametrize("form", ["parquet", "csv", "oag", "pyg", "neo4j", "iceberg"])
 def test_an_export_larger_than_its_memory(large, tmp_path, form):
     """The text and the edges take 550 MB in memory, before any join or sort."""
     script = "from oag.cli.main import main; status = main(); print(open('/proc/self/status').read()); exit(status)"

@@ -42,7 +42,9 @@ LIBRARY_TESTS = (
 
 def lowest_versions():
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
-    extras = [one for extra in ("build", "train", "bench") for one in project["optional-dependencies"][extra]]
+    extras = [
+        one for extra in ("build", "train", "bench", "iceberg") for one in project["optional-dependencies"][extra]
+    ]
     needed = map(Requirement, [*project["dependencies"], *extras])
     return {one.name.lower(): Version(end.version) for one in needed for end in one.specifier if end.operator == ">="}
 
@@ -53,7 +55,7 @@ def lowest(tmp_path_factory):
         # As in ./run, pip installs torch, so that it is the build that pip's configuration offers.
         pip = [sys.executable, "-m", "pip", f"--python={environment.programs / 'python'}"]
         environment.run(*pip, "install", "--no-deps", "--no-compile", f"torch=={lowest_versions()['torch']}")
-        environment.install_floors("bench")
+        environment.install_floors("bench", "iceberg")
         environment.install("pytest", "psutil")
         yield environment
 
@@ -85,7 +87,7 @@ def test_queries_matching_and_exports(lowest, demo):
         assert str(paper) in lowest.run("oag", *command, LAKE, "--format=json")
     for (example,) in query(demo, "SELECT example FROM guide"):
         lowest.run("oag", "sql", LAKE, example)
-    for name in ("parquet", "csv", "oag", "pyg"):
+    for name in ("parquet", "csv", "oag", "pyg", "neo4j", "iceberg"):
         lowest.run("oag", "export", LAKE, f"--format={name}", f"--out={name}")
     for command in (["explain", str(paper)], ["status"], ["verify"]):
         lowest.run("oag", *command, LAKE)

@@ -34,6 +34,7 @@ MAY = {
     "venues": rows("venue_id name", (31, "Data Days"), (32, "Folding")),
     "venue_names": rows("venue_id name", (31, "Data Days"), (31, "Data Nights")),
     "affiliations": rows("affiliation_id name", (41, "Tartu")),
+    "paper_funders": rows("paper_id funder_id award", (1, 61, None)),
 }
 JUNE = {
     "papers": rows(
@@ -61,6 +62,8 @@ JUNE = {
     "venues": rows("venue_id name parent_id", (31, "Data Days", None), (32, "Folding", 31), (33, "Data Nights", None)),
     "venue_names": rows("venue_id name", (31, "Data Days"), (33, "Data Nights")),
     "affiliations": rows("affiliation_id name city", (41, "Tartu", "Tartu")),
+    "funders": rows("funder_id name", (61, "Wellcome")),
+    "paper_funders": rows("paper_id funder_id award", (1, 61, None), (3, 61, None)),
     "redirects": rows(
         "old_id new_id reason",
         *((4, 3, "merged"), (104, 103, "merged"), (6, None, "removed"), (106, None, "removed"), (23, None, "removed")),
@@ -75,8 +78,9 @@ EXPECTED = [
     ("family", 104, "merged", None),
     ("family", 106, "removed", None),
     ("family", 108, "added", None),
+    ("funder", 61, "added", None),
     ("paper", 2, "edited", ["authorships", "keywords", "title", "year"]),
-    ("paper", 3, "edited", ["paper_sources"]),
+    ("paper", 3, "edited", ["paper_funders", "paper_sources"]),
     ("paper", 4, "merged", None),
     ("paper", 5, "split", ["paper_sources"]),
     ("paper", 6, "removed", None),
@@ -148,7 +152,8 @@ def test_what_the_first_release_lacks_is_not_an_edit(lake):
     for name, columns in ADDED_COLUMNS.items():
         file = parent.table(name) / "0.parquet"
         pq.write_table(pq.read_table(file).drop_columns(list(columns)), file)
-    assert written(lake, "may") == [row for row in EXPECTED if row[1] not in (31, 32, 41)]
+    expected = {row[1]: row for row in EXPECTED if row[1] not in (31, 32, 41)}
+    assert written(lake, "may") == list((expected | {3: ("paper", 3, "edited", ["paper_sources"])}).values())
 
 
 def test_the_rows_print_as_a_table_or_csv_and_the_counts_do_not_print_as_csv(lake):

@@ -19,6 +19,8 @@ FULL = {
     "issue": "1-2",
     "first_page": "8913",
     "last_page": "8923",
+    "url": "https://arxiv.org/abs/0704.0001",
+    "is_open_access": True,
 }
 FIRST, *OTHERS = rows(
     "paper_id family_id split title year venue_id kind",
@@ -48,6 +50,8 @@ SMALL = {
     "redirects": rows("old_id new_id reason", (90, 31, "merged")),
     "families": rows("family_id paper_id pagerank", (11, 1, 1.5), (13, 3, 0.5), (14, 4, None)),
     "author_measures": rows("author_id n_citations h_index", (21, 2, 1)),
+    "funders": rows("funder_id name doi", (61, "Wellcome", "10.13039/100010269"), (62, None, None)),
+    "paper_funders": rows("paper_id funder_id award", (1, 61, "A-1"), (1, 61, "A-2"), (3, 62, None)),
     "rejects": rows("source file position reason raw", ("mag", "Papers.txt", 1, "bad", "\t=2\r\nand more")),
 }
 

@@ -54,7 +54,9 @@ def json_lines(folder, pattern):
 
 
 def random_graph(random, size=30):
-    """Papers from 1, families from 101, authors from 201, venues from 301, institutions from 401, fields from 501."""
+    """Papers from 1, families from 101, authors from 201, venues from 301, institutions from 401, fields from 501,
+    and funders from 601.
+    """
     ids = random.sample(range(1, size + 1), size)
 
     def sample(first, count, max_size):
@@ -83,7 +85,7 @@ def random_graph(random, size=30):
     }
     people = sorted({byline[2] for byline in bylines})
     entities = {"author": people, "venue": range(301, 309), "affiliation": range(401, 431), "field": range(501, 531)}
-    for kind, members in entities.items():
+    for kind, members in (entities | {"funder": range(601, 621)}).items():
         tables[f"{kind}s"] = rows(f"{kind}_id name", *((entity, f"{kind} {entity}") for entity in members))
         tables[f"{kind}_sources"] = rows(
             f"source source_id {kind}_id", *(("mag", str(entity), entity) for entity in members)
@@ -93,8 +95,12 @@ def random_graph(random, size=30):
     )
     for venue in tables["venues"]:
         venue["parent_id"] = random.choice([None, *range(301, 309)])
+    tables["paper_funders"] = rows("paper_id funder_id", *((a, b) for a in ids for b in sample(601, 20, 1)))
     main_versions = {family: entity for entity, family, *_ in papers}
-    tables["families"] = rows("family_id paper_id pagerank", *((*pair, 1.0) for pair in main_versions.items()))
+    tables["families"] = rows(
+        "family_id paper_id pagerank comparison_field_id",
+        *((*pair, 1.0, pair[0] + 400) for pair in main_versions.items()),
+    )
     tables["citations_by_year"] = rows("family_id year n_citations", *((family, 2004, 7) for family in main_versions))
     tables["author_measures"] = rows("author_id h_index", *((person, 3) for person in people))
     tables["changes"] = rows("kind id", *(("paper", entity) for entity in (*ids[:15], 1000, 1003, 1006, 1009)))

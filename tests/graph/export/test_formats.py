@@ -56,7 +56,12 @@ def test_oag_papers(oag):
     ]
     assert first["venue"] == {"raw": "Revue d'Économie", "name": "Revue d'Économie", "id": "31", "type": "J"}
     assert first["fos"] == [{"name": "Graph drawing", "w": 0.5}, {"name": "Computer science"}]
-    assert (first["url"][0], first["sources"]) == ("https://doi.org/10.1000/a%231", ["aminer:a7", "dblp:j/7", "mag:7"])
+    assert first["url"] == [
+        "https://arxiv.org/abs/0704.0001", "https://doi.org/10.1000/a%231", "https://pubmed.ncbi.nlm.nih.gov/27571219",
+    ]  # fmt: skip
+    assert first["sources"] == ["aminer:a7", "dblp:j/7", "mag:7"]
+    assert first["funders"][1] == {"id": "61", "name": "Wellcome", "doi": "10.13039/100010269", "award": "A-2"}
+    assert (first["is_open_access"], first["pagerank"], preprint["pagerank"]) == (1, 1.5, 1.5)
     assert (first["doc_type"], preprint["doc_type"]) == ("Journal", "Repository")
     assert alone == {
         "id": "4",
@@ -94,6 +99,7 @@ def test_oag_papers_parse_back(small, oag, tmp_path):
     same = sorted(
         {*PAPERS.names}
         - {"paper_id", "family_id", "split", "venue_id", "date", "pmid", "arxiv_id", "retracted", "kind"}
+        - {"is_open_access"}
     )
     for record, row in zip(records, tables["papers"], strict=True):
         assert {name: record.get(name) or None for name in same} == {name: row[name] or None for name in same}
@@ -142,13 +148,14 @@ def test_arrays_load_as_hetero_data(small, tmp_path):
         "cites": [(1, 2), (3, 1), (3, 2), (4, 1)],
         "published_in": [(1, 31), (2, 32), (3, 31)],
         "has_field": [(1, 51), (1, 52), (3, 52)],
+        "funded_by": [(1, 61), (3, 62)],
         "part_of": [(52, 51)],
     }
     assert data["writes"].position.tolist() == [3, 1, 1, 1]
     assert data["has_field"].score.nan_to_num(-1).tolist() == [-1, 0.5, 0.25]
     papers = data["paper"]
     assert (papers.year.tolist(), papers.id[papers.test_mask].tolist()) == ([2016, 2015, 2020, -1], [3])
-    assert (papers.pagerank.nan_to_num(-1).tolist(), data["author"].h_index.tolist()) == ([1.5, 1.5, 0.5, -1], [1, 0])
+    assert (papers.pagerank.nan_to_num(-1).tolist(), data["author"].h_index.tolist()) == ([1.5, 1.5, 0.5, -1], [1, -1])
     assert pq.read_table(tmp_path / "paper" / "labels.parquet")["title"].to_pylist()[1] == "=1+1"
 
 

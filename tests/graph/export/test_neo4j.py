@@ -48,5 +48,6 @@ def test_values_keep_their_text_and_types(tmp_path):
     assert (paper["retracted:boolean"], paper["date:date"], paper["year:int"]) == ("true", "2016-06-24", "2016")
     assert list(files["Author_WROTE_Paper"][0].values())[:4] == ["21", "1", "3", "41\x1f42"]
     assert [row["h_index:long"] for row in files["Author"]] == ["1", ""]
+    assert [row["award:string"] for row in files["Paper_FUNDED_BY_Funder"]] == ["A-1", "A-2", ""]
     assert files["Family"][0]["pagerank:double"] == "1.5"
     assert '\n4,14,"valid","Alone",,,,' in (tmp_path / "out/Paper.csv").read_text(encoding="utf-8")

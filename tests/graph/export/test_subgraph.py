@@ -17,11 +17,15 @@ def reference_subset(tables, papers):
         return [row for row in tables[name] if all(row[column] in ids for column, ids in allowed.items())]
 
     kept = {name: having(name, paper_id=papers) for name in ("papers", "authorships", "paper_fields", "paper_sources")}
+    kept["paper_funders"] = having("paper_funders", paper_id=papers)
+    families = {row["family_id"] for row in kept["papers"]}
     ids = {
         "author": {row["author_id"] for row in kept["authorships"]},
         "venue": {row["venue_id"] for row in kept["papers"]} - {None},
         "affiliation": {member for row in kept["authorships"] for member in row["affiliation_ids"] or ()},
-        "field": {row["field_id"] for row in kept["paper_fields"]},
+        "field": {row["field_id"] for row in kept["paper_fields"]}
+        | {row["comparison_field_id"] for row in having("families", family_id=families)},
+        "funder": {row["funder_id"] for row in kept["paper_funders"]},
     }
     for _ in tables["fields"]:
         ids["field"] |= {row["parent_id"] for row in having("field_parents", field_id=ids["field"])}
@@ -31,7 +35,6 @@ def reference_subset(tables, papers):
         ids["venue"] |= {row["parent_id"] for row in having("venues", venue_id=ids["venue"])} - {None}
     for kind, members in ids.items():
         kept |= {name: having(name, **{f"{kind}_id": members}) for name in (f"{kind}s", f"{kind}_sources")}
-    families = {row["family_id"] for row in kept["papers"]}
     live = papers.union(*ids.values(), families)
     kept |= {
         "citations": having("citations", citing_id=papers, cited_id=papers),

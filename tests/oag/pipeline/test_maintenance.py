@@ -13,8 +13,12 @@ from oag.graph.lake.layout import Lake, read_manifest, write_manifest
 from oag.graph.lake.models import current_model, finished_models
 from oag.pipeline.runs import open_run
 from oag.pipeline.settings import load_settings
+from tests.graph.export.copies import tables_after
+from tests.graph.export.graphs import exported
 from tests.lakes import cli, paper_ids, query, source_flags
+from tests.manual import blocks, commands
 from tests.releases import SMALL
+from tools.references import DOCS
 
 
 @pytest.fixture
@@ -47,6 +51,18 @@ def test_diff_counts_what_sql_counts(lake):
     added = paper_ids(lake.root).keys() - paper_ids(lake.root, "may").keys()
     assert sum(entry["added"] for entry in diff["sources"].values()) == len(added)
     assert run_ok(lake, "diff").out.startswith("From may to june")
+
+
+def test_the_guide_to_following_changes_works_on_a_parent_of_the_first_release(lake, tmp_path):
+    places = {"LAKE": lake.root, "FULL": tmp_path / "full", "UPDATE": tmp_path / "update"}
+    listing, *exports = (cli(*command) for command in commands(DOCS / "guides/follow-changes.md", places))
+    assert [outcome.status for outcome in (listing, *exports)] == [0, 0, 0]
+    assert listing.out == run_ok(lake, "sql", "FROM changes ORDER BY kind, id", "--format=csv").out
+    assert tables_after(places["FULL"], places["UPDATE"]) == tables_after(exported(lake.root, tmp_path / "june"))
+    assert all(query(lake.root, sql) for sql in blocks("guides/follow-changes.md", "sql"))
+    may, june = (set(query(lake.root, "SELECT paper_id FROM papers", name)) for name in ("may", "june"))
+    assert set(query(lake.root, "SELECT id FROM changes WHERE kind = 'paper' AND change = 'added'")) == june - may
+    assert query(lake.root, "FROM changes", "may") == []
 
 
 def test_status_names_a_writer_and_other_writers_are_refused(lake):

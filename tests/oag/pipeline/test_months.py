@@ -218,6 +218,14 @@ def test_a_missing_record_leaves_a_redirect_to_null(first, second):
         ]
 
 
+def test_changes_names_what_happened_to_each_paper(first, second):
+    changes = dict(second.sql("SELECT id, change FROM changes"))
+    records = ("aminer:vanishing", "aminer:secret", "mag:31", "aminer:editorial1")
+    assert [changes.get(first.paper[record]) for record in records] == ["removed", "removed", "split", None]
+    assert {changes[first.paper[record]] for record in ("aminer:mergeA", "aminer:mergeB")} == {"merged", "edited"}
+    assert first.sql("FROM changes") == []
+
+
 def test_a_removed_record_is_in_no_table(second):
     for table in TABLES | METRIC_TABLES:
         assert second.sql(f"FROM {table} t WHERE regexp_matches(t::VARCHAR, 'secret|take down|Skjult')") == []

@@ -6,6 +6,8 @@ import shutil
 import pytest
 
 from oag.graph.lake.layout import Lake
+from tests.graph.export.copies import tables_after
+from tests.graph.export.graphs import exported
 from tests.lakes import build, cli, paper_ids, query
 from tests.oag.pipeline.takedown_world import VENUES, World, files_with
 
@@ -126,6 +128,24 @@ def test_purged_snapshots_keep_all_else_and_stay_consistent(months, after_gc):
         assert query(after_gc, wrong, f"m{month}") == []
     (gone, *_) = set(paper_ids(months.lake, "m2").values()) - set(paper_ids(after_gc, "m2").values())
     assert query(after_gc, f"SELECT new_id, reason FROM redirects WHERE old_id = {gone}", "m2") == [(None, "removed")]
+
+
+def test_an_update_removes_the_subjects_from_a_copy_made_before_or_after_gc(months, after_gc, tmp_path):
+    expected = tables_after(exported(months.lake, tmp_path / "m3"))
+    lakes = {"unpurged": months.lake, "purged": after_gc}
+    copies = {name: exported(lake, tmp_path / f"{name}-m1", "--snapshot=m1") for name, lake in lakes.items()}
+    updates = {name: exported(lake, tmp_path / name, "--since=m1") for name, lake in lakes.items()}
+    for copy, update in (("unpurged", "unpurged"), ("unpurged", "purged"), ("purged", "purged")):
+        assert tables_after(copies[copy], updates[update]) == expected
+    assert files_with(copies["unpurged"], months.words)
+    assert [files_with(update, months.words) for update in updates.values()] == [[], []]
+
+    [(paper,)] = query(months.lake, f"SELECT paper_id FROM papers WHERE title = '{months.papers[2].title}'", "m2")
+    for lake in lakes.values():
+        assert query(lake, f"FROM changes WHERE id = {paper}") == [("paper", paper, "removed", None)]
+        assert f"paper,{paper},removed,\n" in run_ok(lake, "diff", "--rows", "--format=csv").out
+    back = cli("export", "--lake", months.lake, "--out", tmp_path / "back", "--since=m3", "--snapshot=m2")
+    assert (back.status, "run `oag gc` first" in back.err) == (2, True)
 
 
 def test_a_rollback_does_not_bring_the_subjects_back(months, tmp_path):
