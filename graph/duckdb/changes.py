@@ -6,6 +6,7 @@ from oag.graph.duckdb.dispatch import open_engine
 from oag.graph.duckdb.engine import Engine
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
+from oag.graph.schema.catalogue import ADDED_TABLES
 from oag.graph.schema.entities import CORE_TABLES
 from oag.graph.schema.tables import TABLES
 
@@ -45,9 +46,13 @@ def source_changes(engine: Engine, old: Snapshot, new: Snapshot) -> Json:
 
 
 def _add_sides(engine: Engine, table: str, old: Snapshot, new: Snapshot) -> None:
-    """Add the views `old_rows` and `new_rows`, of one table in each snapshot."""
+    """Add the views `old_rows` and `new_rows`, of one table in each snapshot. An earlier release may lack it."""
     for side, snapshot in zip(_SIDES, (old, new), strict=True):
-        engine.add_parquet(side, snapshot.table(table))
+        if table in ADDED_TABLES and not snapshot.table(table).is_dir():
+            engine.add_rows(f"{side}_{table}", TABLES[table].arrow.empty_table())
+            engine.add_view(side, f"SELECT * FROM {side}_{table}")
+        else:
+            engine.add_parquet(side, snapshot.table(table))
 
 
 def _counts_sql(column: str) -> str:

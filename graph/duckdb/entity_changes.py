@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 from oag.graph.duckdb.engine import Engine
 from oag.graph.lake.layout import Snapshot
+from oag.graph.schema.catalogue import ADDED_TABLES
 from oag.graph.schema.changes import PURGED_IDS, is_count, owner_column
 from oag.graph.schema.declaration import Table
 from oag.graph.schema.entities import ENTITY_KINDS
 from oag.graph.schema.metrics import FAMILIES
-from oag.graph.schema.tables import MENTIONS, PAPERS, REDIRECTS, TABLES
+from oag.graph.schema.tables import MENTIONS, PAPERS, TABLES
 
 _SIDES = ("earlier", "later")
 _CHANGES = f"""
@@ -73,10 +74,10 @@ def changes_sql(engine: Engine, old: Snapshot, new: Snapshot) -> str:
     """Add the views that compare two snapshots, and return a portable query for the rows of `changes`, unsorted."""
     for side, snapshot in zip(_SIDES, (old, new), strict=True):
         for name, table in TABLES.items():
-            if name != "rejects" and snapshot.table(name).is_dir():
-                engine.add_parquet(f"{side}_{name}", snapshot.table(name))
-            elif name in (REDIRECTS.name, *(kind.table.name for kind in ENTITY_KINDS.values())):
+            if name in ADDED_TABLES and not snapshot.table(name).is_dir():
                 engine.add_rows(f"{side}_{name}", table.arrow.empty_table())
+            else:
+                engine.add_parquet(f"{side}_{name}", snapshot.table(name))
         engine.add_view(f"{side}_families", f"SELECT DISTINCT family_id FROM {side}_papers")
     tables = {name: kind.table for name, kind in ENTITY_KINDS.items()} | {"family": FAMILIES}
     owned = [rows for rows in _owned_rows() if all(side.table(rows.table.name).is_dir() for side in (old, new))]

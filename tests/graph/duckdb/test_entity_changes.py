@@ -154,6 +154,8 @@ def test_what_the_first_release_lacks_is_not_an_edit(lake):
         pq.write_table(pq.read_table(file).drop_columns(list(columns)), file)
     expected = {row[1]: row for row in EXPECTED if row[1] not in (31, 32, 41)}
     assert written(lake, "may") == list((expected | {3: ("paper", 3, "edited", ["paper_sources"])}).values())
+    counts = json.loads(cli("diff", "--format=json", "--lake", lake.root).out)["tables"]
+    assert counts["funders"] == {"before": 0, "after": 1, "added": 1, "gone": 0, "edited": 0}
 
 
 def test_the_rows_print_as_a_table_or_csv_and_the_counts_do_not_print_as_csv(lake):

@@ -140,10 +140,10 @@ def test_an_update_removes_the_subjects_from_a_copy_made_before_or_after_gc(mont
     assert files_with(copies["unpurged"], months.words)
     assert [files_with(update, months.words) for update in updates.values()] == [[], []]
 
-    [(paper,)] = query(months.lake, f"SELECT paper_id FROM papers WHERE title = '{months.papers[2].title}'", "m2")
+    [(venue,)] = query(months.lake, f"SELECT venue_id FROM venues WHERE name = '{VENUES[1]}'", "m2")
     for lake in lakes.values():
-        assert query(lake, f"FROM changes WHERE id = {paper}") == [("paper", paper, "removed", None)]
-        assert f"paper,{paper},removed,\n" in run_ok(lake, "diff", "--rows", "--format=csv").out
+        assert query(lake, f"FROM changes WHERE id = {venue}") == [("venue", venue, "removed", None)]
+        assert f"venue,{venue},removed,\n" in run_ok(lake, "diff", "--rows", "--format=csv").out
     back = cli("export", "--lake", months.lake, "--out", tmp_path / "back", "--since=m3", "--snapshot=m2")
     assert (back.status, "run `oag gc` first" in back.err) == (2, True)
 
