@@ -73,12 +73,12 @@ def generated(root, size):
     papers, each = f"FROM range(1, {size + 1}) p(id)", f"(hash(id, n) % {size} + 1)::BIGINT"
     tables = {
         "papers": "SELECT id AS paper_id, id AS family_id, 'train' AS split, sha256(id::TEXT) AS title, "
-        f"repeat(sha256((-id)::TEXT), 4) AS abstract, 2000 + id % 20 AS year, 10 AS n_citations {papers}",
+        f"repeat(sha256((-id)::TEXT), 4) AS abstract, (2000 + id % 20)::INT AS year, 10 AS n_citations {papers}",
         "authors": f"SELECT id AS author_id, md5(id::TEXT) AS name, 4 AS n_papers {papers}",
-        "authorships": f"SELECT id AS paper_id, n AS position, {each} AS author_id {papers}, range(1, 5) r(n)",
+        "authorships": f"SELECT id AS paper_id, n::INT AS position, {each} AS author_id {papers}, range(1, 5) r(n)",
         "citations": f"SELECT id AS citing_id, {each} AS cited_id {papers}, range(10) r(n)",
     }
-    snapshot = Lake.at(lake_of(root, {})).published()
+    snapshot = Lake.at(lake_of(lake_of(root, {}, "empty"), {})).published()
     with duckdb.connect() as db:
         for name, rows in tables.items():
             empty, full = (sql_literal(snapshot.table(name) / f"{number}.parquet") for number in (0, 1))
@@ -92,14 +92,15 @@ def large(tmp_path_factory):
     return generated(tmp_path_factory.mktemp("large"), 1_000_000)
 
 
-@pytest.mark.parametrize("form", ["parquet", "csv", "oag", "pyg", "neo4j", "iceberg"])
+@pytest.mark.parametrize("form", ["parquet", "csv", "oag", "pyg", "neo4j", "iceberg", "since"])
 def test_an_export_larger_than_its_memory(large, tmp_path, form):
     """The text and the edges take 550 MB in memory, before any join or sort."""
     script = "from oag.cli.main import main; status = main(); print(open('/proc/self/status').read()); exit(status)"
-    flags = ["--lake", large, "--out", tmp_path / "out", "--format", form, "--memory=250m", "--years=2001-"]
+    what = ["--since=empty"] if form == "since" else ["--format", form, "--years=2001-"]
+    flags = ["--lake", large, "--out", tmp_path / "out", "--memory=250m", *what]
     done = subprocess.run([sys.executable, "-c", script, "export", *flags], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "950,000 papers" in done.stdout
+    assert ("1,000,000 papers" if form == "since" else "950,000 papers") in done.stdout
     peak_mb = int(done.stdout.partition("VmHWM:")[2].split()[0]) // 1024
     print(form, peak_mb, "MB")
     assert peak_mb < 700

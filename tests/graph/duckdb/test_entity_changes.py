@@ -122,13 +122,9 @@ def test_each_kind_of_change_is_stored_and_printed(lake):
     assert written(lake, None) == listed(lake, "june", "june") == []
 
 
-@pytest.mark.slow
-def test_spark_stores_the_same_rows(lake, spark):
-    assert written(lake, "may", spark) == EXPECTED
-
-
 @pytest.mark.acceptance
-def test_spark_prints_the_same_rows(lake, spark):
+def test_spark_stores_and_prints_the_same_rows(lake, spark):
+    assert written(lake, "may", spark) == EXPECTED
     assert listed(lake, "june", "may", "--set=spark.single_machine_mb=0") == listed(lake, "june", "may")
 
 
