@@ -96,6 +96,7 @@ def add_fields_and_funders(rows):
         {"funder_id": 601, "name": "Fern Research Council", "doi": "10.13039/501100000001"},
         {"funder_id": 602, "name": "Moss Fund", "ror": "0test0602"},
     ]
+    rows["funder_sources"] = [{"source": "openalex", "source_id": "F77", "funder_id": 602}]
     rows["papers"][-1]["retracted"] = True
     for authorship in rows["authorships"]:
         authorship["is_corresponding"] = authorship["position"] == 1

@@ -5,8 +5,8 @@ counts the families of later years that cite one of its references but not the f
 
 i and j are exact. Listing everything that cites a family's references would take time in the square of the most cited
 work's citations, so k comes from theta sketches (Dasgupta, Lang, Rhodes and Thaler, 2016): each reference contributes
-only the `SKETCH_SIZE` lowest hashes of its citers. k is exact unless a reference has that many later citers. Otherwise
-the index has a relative standard error of at most about 1 / sqrt(SKETCH_SIZE). Hashes make the result deterministic.
+only the `SKETCH_SIZE` lowest hashes of its citers. k is exact unless a reference has that many later citers, or two
+32-bit hashes collide. Otherwise the index has a relative standard error of at most about 1 / sqrt(SKETCH_SIZE).
 """
 
 from pyspark.sql import DataFrame
@@ -14,35 +14,36 @@ from pyspark.sql import functions as F
 
 SKETCH_SIZE = 256
 DISRUPTION = """IF(
-    n_citations > 0 AND n_later IS NOT NULL,
-    (n_citations - 2 * n_coupled) / (n_citations + greatest(0, n_later - n_later_coupled)),
-    NULL
+    n_later IS NULL, NULL, (n_citations - 2 * n_coupled) / (n_citations + greatest(0, n_later - n_later_coupled))
 )"""
 """SQL for the index. `n_coupled` is j, and `n_later_coupled` is the part of j that `n_later` includes."""
 
 
-def later_citers_of_references(edges: DataFrame, years: DataFrame, sketch_size: int = SKETCH_SIZE) -> DataFrame:
+def later_citers_of_references(edges: DataFrame, families: DataFrame) -> DataFrame:
     """Count, as `n_later`, the families of later years that cite at least one of each family's references.
 
-    `edges` are distinct `citing, cited`, and `years` has `id, year` of each family. One with no year or no
-    reference gets no row.
+    `edges` are distinct `citing, cited`, and `families` has `id, year, n_citations`. A family gets a row only if it has
+    a year, a reference and a citation.
     """
 
     def lowest(hashes: str) -> str:
-        return f"slice(sort_array({hashes}), 1, {sketch_size})"
+        return f"slice(sort_array({hashes}), 1, {SKETCH_SIZE})"
 
-    dated = edges.join(years.where("year IS NOT NULL").selectExpr("id AS citing", "year"), "citing")
-    by_year = dated.repartition("cited").groupBy("cited", "year").agg(F.collect_list("citing").alias("citers"))
-    hashes = lowest("transform(citers, id -> xxhash64(id))")
+    citers = families.where("year IS NOT NULL").selectExpr("id AS citing", "year", "n_citations > 0 AS is_cited")
+    dated = edges.join(citers, "citing").repartition("cited")  # One shuffle serves the aggregation and the window.
+    by_year = dated.groupBy("cited", "year").agg(
+        F.expr("collect_list(IF(is_cited, citing, NULL)) AS citers"),
+        F.expr(f"{lowest('collect_list(hash(citing))')} AS hashes"),
+    )
     later_years = "PARTITION BY cited ORDER BY year DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING"
-    sketches = by_year.selectExpr("*", f"{hashes} AS hashes").selectExpr(
+    sketches = by_year.selectExpr(
         "citers", f"{lowest(f'flatten(collect_list(hashes) OVER ({later_years}))')} AS sketch"
     )
     of_references = sketches.selectExpr("explode(citers) AS id", "sketch")
     # A full sketch is complete only below its highest hash, so the union is complete below the lowest of those.
     unions = of_references.groupBy("id").agg(
-        F.expr("flatten(collect_list(sketch)) AS hashes"), F.expr(f"min(get(sketch, {sketch_size - 1})) AS threshold")
+        F.expr("flatten(collect_list(sketch)) AS hashes"), F.expr(f"min(get(sketch, {SKETCH_SIZE - 1})) AS threshold")
     )
     sampled = "size(array_distinct(filter(hashes, hash -> hash < threshold)))"
-    estimate = f"{sampled} / (threshold / {2.0**64}D + 0.5D)"
+    estimate = f"{sampled} / (threshold / {2.0**32}D + 0.5D)"
     return unions.selectExpr("id", f"IF(threshold IS NULL, size(array_distinct(hashes)), {estimate}) AS n_later")

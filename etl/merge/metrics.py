@@ -34,18 +34,17 @@ def write_metrics(spark: SparkSession, snapshot: Snapshot, scratch: Location) ->
     fields = main_fields(tables["paper_fields"], tables["fields"], tables["field_parents"], family_ids)
     described = versions.drop("kind").join(fields, "family_id", "left").withColumnRenamed("family_id", "id")
     authored = tables["authorships"].join(family_ids, "paper_id").select("author_id", "family_id").distinct()
-    edges, nodes, works = run_concurrently(
+    edges, works = run_concurrently(
         lambda: checkpoint(family_citations(tables["citations"], family_ids), scratch / "edges"),
-        lambda: checkpoint(described, scratch / "nodes"),
         lambda: checkpoint(authored, scratch / "works"),
     )
+    nodes = checkpoint(with_count(described, "id", edges, "cited", "n_citations"), scratch / "nodes")
     node_count, edge_count = count_rows(scratch / "nodes"), count_rows(scratch / "edges")
     years = nodes.select("id", "year")
-    counted = with_count(nodes, "id", edges, "cited", "n_citations")
     ranked, overlaps, later = run_concurrently(
-        lambda: checkpoint(pagerank(counted, node_count, edges, edge_count, scratch / "pagerank"), scratch / "ranked"),
+        lambda: checkpoint(pagerank(nodes, node_count, edges, edge_count, scratch / "pagerank"), scratch / "ranked"),
         lambda: checkpoint(citation_overlaps(edges, works, years), scratch / "overlaps"),
-        lambda: checkpoint(later_citers_of_references(edges, years), scratch / "later"),
+        lambda: checkpoint(later_citers_of_references(edges, nodes), scratch / "later"),
     )
     run_concurrently(
         partial(write, family_metrics(ranked, overlaps, later), FAMILIES),

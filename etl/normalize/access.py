@@ -9,7 +9,7 @@ from oag.etl.normalize.emails import may_contain_email, remove_emails
 MAX_URL_LENGTH = 2_000
 _URL = re.compile(r"https?://[^\s/@]+(?:[/?#]\S*)?", re.IGNORECASE)
 """A web address without a user name or a password."""
-_CREATIVE_COMMONS = re.compile(r"(?:creativecommons\.org/licen[sc]es/|^cc[ -])(by(?:[ -](?:nc|nd|sa))*)\b")
+_CREATIVE_COMMONS = re.compile(r"(?:creativecommons\.org/licen[sc]es/|^cc[ -])(by(?:[ -](?:nc|nd|sa))*)(?:/?$|[/ -]\d)")
 _PUBLIC_DOMAIN = re.compile(r"creativecommons\.org/(?:licen[sc]es/)?publicdomain|^(?:pd|public[ -]domain)$")
 _ZERO = re.compile(r"creativecommons\.org/publicdomain/zero|^cc-?0\b")
 

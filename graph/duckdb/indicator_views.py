@@ -106,7 +106,7 @@ INDICATOR_VIEWS = {
     ),
     "moves": Query(
         "Each change of a person's main institution, which is the one on most of their papers of a year. A year with a "
-        "tie is skipped, and a change between an institution and one of its parts is not a move.",
+        "tie is skipped. A change between an institution and one of its parts, or within one company, is not a move.",
         {
             "author_id": "The person.", **_MOVE_YEAR, "from_id": "The old institution.",
             "from_institution": "Its name.", "from_country": "Its country.", "to_id": "The new institution.",
@@ -120,10 +120,16 @@ INDICATOR_VIEWS = {
             SELECT author_id, year, min(affiliation_id) AS to_id,
                 lag(min(affiliation_id)) OVER (PARTITION BY author_id ORDER BY year) AS from_id
             FROM most_used GROUP BY 1, 2 HAVING count(*) = 1
+        ), companies AS (
+            SELECT r.* FROM affiliation_ancestors r JOIN affiliations c ON c.affiliation_id = ancestor_id
+            WHERE kind = 'company'
         )
         SELECT author_id, year, from_id, a.name, a.country, to_id, b.name, b.country
         FROM steps JOIN affiliations a ON a.affiliation_id = from_id JOIN affiliations b ON b.affiliation_id = to_id
-        WHERE {_are_unrelated_sql("from_id", "to_id")}""",
+        WHERE {_are_unrelated_sql("from_id", "to_id")} AND NOT EXISTS (
+            FROM companies x JOIN companies y USING (ancestor_id)
+            WHERE x.affiliation_id = from_id AND y.affiliation_id = to_id
+        )""",
     ),
     "institution_mobility": Query(
         "The moves to and from each institution in each year.",

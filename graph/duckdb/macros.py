@@ -181,13 +181,14 @@ MACROS = {
     ),
     "find_funder": Macro(
         "wanted",
-        "The funders with this funder DOI or ROR id, or with a name that contains these words, ignoring order, case "
-        "and accents. Those with the most papers come first.",
+        "The funders with this funder DOI, ROR id or OpenAlex id, or with a name that contains these words, ignoring "
+        "order, case and accents. Those with the most papers come first.",
         "FROM find_funder('national science foundation')",
         """TABLE WITH _input AS (SELECT words_of(wanted) AS _words, lower(trim(wanted::VARCHAR)) AS _key)
         SELECT f.*, (SELECT count(DISTINCT paper_id) FROM paper_funders p WHERE p.funder_id = f.funder_id) AS n_papers
         FROM _input, funders f
         WHERE ends_with(_key, f.doi) OR ends_with(_key, f.ror)
+            OR EXISTS (FROM funder_sources s WHERE s.funder_id = f.funder_id AND ends_with(_key, lower(s.source_id)))
             OR (_words != [] AND list_has_all(words_of(f.name), _words))
         ORDER BY n_papers DESC, f.funder_id""",
     ),

@@ -16,6 +16,17 @@ _CREDIT = {
 _INSTITUTION = {"affiliation_id": "The institution.", "institution": "Its name.", "country": "Its country."}
 _AUTHOR_FAMILIES = "(SELECT DISTINCT author_id, family_id FROM authorships JOIN papers USING (paper_id))"
 
+
+def field_papers_sql(field_ids: str) -> str:
+    """Return a query for the papers of some fields. A subfield, field or domain of OpenAlex has those of its topics."""
+    return f"""
+        WITH RECURSIVE wanted(id) AS (
+            SELECT unnest([{field_ids}])::BIGINT
+            UNION SELECT field_id FROM wanted JOIN field_parents ON parent_id = id JOIN fields USING (field_id)
+                WHERE topic_level IS NOT NULL
+        ) SELECT paper_id FROM paper_fields SEMI JOIN wanted ON id = field_id"""
+
+
 VIEWS = {
     "paper_details": Query(
         "Each paper, with the names of its authors, venue and fields.",

@@ -9,6 +9,7 @@ import duckdb
 from oag.errors import InputError, one_line
 from oag.graph.duckdb.connection import fetch_count
 from oag.graph.duckdb.text import single_spaced
+from oag.graph.duckdb.views import field_papers_sql
 from oag.graph.schema.entities import TABLE_OF
 from oag.graph.schema.tables import YEARS
 
@@ -47,8 +48,7 @@ def selection_sql(db: duckdb.DuckDBPyConnection, selection: Selection) -> dict[s
     if selection.venues:
         by_flag["--venue"] = f"venue_id IN ({_find_ids(db, 'venue', selection.venues)})"
     if selection.fields:
-        tagged = f"SELECT paper_id FROM paper_fields WHERE field_id IN ({_find_ids(db, 'field', selection.fields)})"
-        by_flag["--field"] = f"paper_id IN ({tagged})"
+        by_flag["--field"] = f"paper_id IN ({field_papers_sql(_find_ids(db, 'field', selection.fields))})"
     if selection.where:
         by_flag["--where"] = " AND ".join(_parse_condition(db, text) for text in selection.where)
     return by_flag

@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from oag.errors import InputError
 from oag.graph.duckdb.connection import fetch_dicts
+from oag.graph.duckdb.views import field_papers_sql
 from oag.graph.lake.layout import Json
 from oag.graph.schema.entities import LINKED_KINDS, TABLE_OF
 
@@ -21,8 +22,7 @@ _PAPER_IDS = {
     "author": "SELECT paper_id FROM authorships WHERE author_id = $id",
     "venue": "SELECT paper_id FROM papers WHERE venue_id = $id",
     "affiliation": "SELECT paper_id FROM authorships WHERE list_contains(affiliation_ids, $id)",
-    "field": """SELECT paper_id FROM paper_fields WHERE field_id IN (
-        SELECT $id UNION SELECT topic_id FROM topics WHERE $id IN (subfield_id, field_id, domain_id))""",
+    "field": field_papers_sql("$id"),
     "funder": "SELECT paper_id FROM paper_funders WHERE funder_id = $id",
 }
 _KINDS_WITH_SOURCE_IDS = (*LINKED_KINDS, "funder")

@@ -10,7 +10,7 @@ import pytest
 
 from oag.cli.printing import write_rows
 from oag.graph.lake.layout import Lake
-from tests.lakes import cli
+from tests.lakes import cli, query
 from tests.library import DOI
 
 SCRIPT = "\ufeff-- Two.\r\nCREATE TEMP TABLE t AS SELECT 'é;' AS a;\r\nSELECT 41 + 1 AS first;\nFROM t;\n"
@@ -72,6 +72,14 @@ def test_show_summarises_each_kind(library, any_id, opening, expected):
     assert (text.startswith(opening), expected in text, "\x1b" in text) == (True, True, False), text
     summary = json.loads(cli("show", any_id, "--lake", library, "--format=json").out)
     assert opening.startswith(f"{summary['entity']} {summary['id']}:")
+
+
+def test_a_domain_selects_the_papers_of_its_topics(library, tmp_path):
+    assert cli("export", "--lake", library, "--out", tmp_path / "out", "--field", "some domain").status == 0
+    exported = query(library, f"SELECT paper_id FROM '{tmp_path}/out/papers.parquet'")
+    assert exported == query(
+        library, "SELECT DISTINCT paper_id FROM paper_fields WHERE field_id IN (513, 514) ORDER BY 1"
+    )
 
 
 def test_queries_need_no_extra(library, tmp_path):

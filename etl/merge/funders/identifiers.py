@@ -14,8 +14,9 @@ from oag.graph.spark.groups import first_in_group, union_all
 
 DESCRIPTION = ("source", "source_id", "name", "country", "doi", "ror")
 """The columns that describe a funder in one record."""
-_WITHOUT_ACRONYM = r"regexp_replace(name, ' ?\([A-Z][A-Za-z.&-]*[A-Z]\.?\)$', '')"
-_WORDS = rf"trim(regexp_replace(replace(plain({_WITHOUT_ACRONYM}), '&', ' and '), '[^\pL\pN\pM]+', ' ', 'g'))"
+_OWN_NAME = r"regexp_replace(name, '^.* \| | ?\([A-Z][A-Za-z.&-]*[A-Z]\.?\)$', '', 'g')"
+"""SQL for a name without its parents and its acronym, as in `HHS | NIH | National Cancer Institute (NCI)`."""
+_WORDS = rf"trim(regexp_replace(replace(plain({_OWN_NAME}), '&', ' and '), '[^\pL\pN\pM]+', ' ', 'g'))"
 _FOLDED_NAME = f"regexp_replace(regexp_replace({_WORDS}, '^the ', ''), '^(u s|united states) ', 'us ')"
 _MEMBER = """coalesce(
     source || ':' || source_id, 'crossref:' || doi, 'ror:' || ror, 'text:' || concat_ws(', ', folded, country)
@@ -24,20 +25,22 @@ _MEMBER = """coalesce(
 
 
 def with_member(funders: pa.Table) -> pa.Table:
-    """Add the `folded` name, which ignores case, accents, punctuation and a final acronym, and the `member` name."""
+    """Add the `folded` name, which ignores case, accents and punctuation, and the `member` name."""
     return with_columns(with_columns(funders, folded=_FOLDED_NAME), member=_MEMBER)
 
 
-def listed_spellings(organizations: DataFrame | None, funders: DataFrame | None) -> DataFrame | None:
+def listed_spellings(used: DataFrame, organizations: DataFrame | None, funders: DataFrame | None) -> DataFrame | None:
     """Return a spelling for each name and DOI in the rows of `ORGANIZATIONS` and `LISTED_FUNDERS`, if there are any.
 
     `rank` says how far a row is preferred as the description of its funder. Lower is better. Of the organisations, only
-    those with a funder DOI, or that are funders and nothing else, are returned.
+    those are returned that have a funder DOI, are funders and nothing else, or have their ROR id among the `used`
+    spellings.
     """
     parts = []
     if organizations is not None:
         of_ror = organizations.where("source = 'ror' AND status != 'withdrawn'")
-        with_dois = of_ror.where("funder_dois IS NOT NULL OR kind = 'funder'").selectExpr(
+        of_ror = of_ror.join(used.selectExpr("ror", "true AS is_used").distinct(), "ror", "left")
+        with_dois = of_ror.where("funder_dois IS NOT NULL OR kind = 'funder' OR is_used").selectExpr(
             "source", "string(NULL) AS source_id", "get(locations, 0).country AS country", "ror", "name",
             "flatten(array_compact(array(labels, aliases, acronyms))) AS aliases", "status",
             "posexplode_outer(funder_dois) AS (doi_number, doi)",

@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from itertools import groupby
 
 import pyarrow as pa
+import pycountry
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from oag.etl.normalize.folding import fold
 from oag.graph.schema.tables import TEXT
 from oag.graph.spark.kernels import map_groups
 
@@ -22,7 +24,9 @@ MIN_SHARE = 0.9
 MAX_ACRONYM_LENGTH = 6
 GROUP_PREFIXES = ("ror:", "crossref:", "", "text:")
 """The start of a group's name, from the best identified. The empty one stands for any source's own id."""
-_EVERY_COUNTRY_HAS_ONE = re.compile(r"\bminist|^department (?:of|for) |^government\b")
+_EVERY_COUNTRY_HAS_ONE = re.compile(r"minist|^department (?:of|for) |^government\b")
+_COUNTRY_NAMES = {fold(getattr(country, "common_name", country.name.split(",")[0])) for country in pycountry.countries}
+_NAMES_A_COUNTRY = re.compile(rf"\b(?:{'|'.join(sorted(_COUNTRY_NAMES))}|us|uk|korea)\b")
 _JOINS = pa.schema([("group", TEXT), ("target", TEXT)])
 
 
@@ -74,14 +78,21 @@ def choose_targets(namesakes: Sequence[Candidate]) -> dict[str, str]:
     targets: dict[str, str] = {}
     for candidate in sorted((one for one in namesakes if one.is_main), key=lambda one: one.level):
         rivals = [one for one in namesakes if one.group not in targets and _may_be_in_country(one, candidate.country)]
-        # Two DOIs, or two ids of one source, are two funders. At most one of them can be the target's.
-        peers = [one for one in namesakes if one.level == candidate.level]
-        if not candidate.group.startswith("text:") and _dominant(peers) is not candidate:
-            continue
         target = _dominant([one for one in rivals if one.level < candidate.level])
-        if target and _can_join(candidate, target):
+        if target and _can_join(candidate, target) and _dominant(_peers(candidate, target, namesakes)) is candidate:
             targets[candidate.group] = target.group
     return targets
+
+
+def _peers(candidate: Candidate, target: Candidate, namesakes: Sequence[Candidate]) -> list[Candidate]:
+    """Return the candidate and those of its namesakes of which at most one can be the target.
+
+    Two DOIs, or two ids of one source, are two funders. So are two names with different countries.
+    """
+    peers = [one for one in namesakes if one.level == candidate.level]
+    if not candidate.group.startswith("text:"):
+        return peers
+    return [one for one in peers if one.country] if candidate.country and not target.country else [candidate]
 
 
 def _may_be_in_country(candidate: Candidate, country: str | None) -> bool:
@@ -97,10 +108,12 @@ def _dominant(candidates: Sequence[Candidate]) -> Candidate | None:
 def _can_join(candidate: Candidate, target: Candidate) -> bool:
     """Return whether the identifiers allow the join, and the name is specific enough for it.
 
-    A ministry needs the same country on both sides. So does an acronym, unless the records use it for the target.
+    A ministry needs the same country on both sides, or in its name. So does an acronym, unless the records use it for
+    the target.
     """
     if (candidate.has_doi and target.has_doi) or (candidate.has_source_id and target.has_source_id):
         return False
     is_unused_acronym = len(candidate.folded) <= MAX_ACRONYM_LENGTH and not target.uses
-    needs_country = is_unused_acronym or _EVERY_COUNTRY_HAS_ONE.search(candidate.folded)
+    is_generic = _EVERY_COUNTRY_HAS_ONE.search(candidate.folded) and not _NAMES_A_COUNTRY.search(candidate.folded)
+    needs_country = is_unused_acronym or is_generic
     return not needs_country or (candidate.country is not None and candidate.country == target.country)

@@ -21,6 +21,7 @@ from oag.graph.spark.groups import first_in_group
 from oag.graph.spark.kernels import map_batches
 from oag.graph.spark.schemas import empty_frame
 
+_REGISTRIES = (ORGANIZATIONS, LISTED_FUNDERS)
 _VALUES = FUNDERS.names[1:]
 _ITEM = pa.schema([("cluster", LONG), ("member", TEXT), ("uses", LONG), *((name, TEXT) for name in _VALUES)])
 _USE = pa.schema([("record", LONG), ("member", TEXT), ("award", TEXT)])
@@ -37,7 +38,7 @@ def cluster_funders(
     spellings = (
         funding.groupBy(*DESCRIPTION).agg(F.count("*").alias("uses")).withColumn("rank", F.lit(None).cast("int"))
     )
-    listed = listed_spellings(*(read_registry(spark, table, parsed) for table in (ORGANIZATIONS, LISTED_FUNDERS)))
+    listed = listed_spellings(funding, *(read_registry(spark, table, parsed) for table in _REGISTRIES))
     spellings = spellings if listed is None else spellings.unionByName(listed)
     spellings = checkpoint(map_batches(spellings, with_member), scratch / "spellings")
     grouped = checkpoint(with_group(spellings), scratch / "grouped")
@@ -50,8 +51,11 @@ def cluster_funders(
 def _items(spellings: DataFrame) -> DataFrame:
     """Return the `_ITEM` rows of the groups that the records use.
 
-    Each value comes from a registry, or else from the most used spelling, preferring those that have an identifier.
+    Each value comes from a registry, or else from the most used spelling, preferring those that have an identifier. A
+    spelling that joined by its name alone gives no country, since it may be that of a namesake.
     """
+    country = F.expr("IF(startswith(member, 'text:') AND member != group, NULL, country)")
+    spellings = spellings.withColumn("country", country)
     order = "rank IS NULL, rank, startswith(member, 'text:'), -uses"
     best = (F.expr(f"min(IF({name} IS NULL, NULL, struct({order}, {name}))).{name} AS {name}") for name in _VALUES)
     values = spellings.groupBy("group").agg(F.sum("uses").alias("total"), *best).where("total > 0")

@@ -122,7 +122,7 @@ def test_the_sketches_estimate_the_citers_of_much_cited_references(spark, tmp_pa
     random, size = np.random.default_rng(0), 6000
     years = random.integers(2000, 2010, size)
     edges = {(citing, int(cited)) for citing in range(100, size) for cited in random.zipf(1.3, 3) % 100}
-    nodes = stored(spark, pa.table({"id": range(size), "year": years}), tmp_path / "nodes")
+    nodes = stored(spark, pa.table({"id": range(size), "year": years, "n_citations": [1] * size}), tmp_path / "nodes")
     found = dict(tuples(later_citers_of_references(stored_edges(spark, sorted(edges), tmp_path / "edges"), nodes)))
     cites = np.zeros((size, 100), bool)
     cites[tuple(zip(*edges, strict=True))] = True

@@ -16,6 +16,7 @@ from oag.etl.normalize.identifiers import parse_funder_doi, parse_pmcid
         ("https://openalex.org/licenses/cc-by-sa", "cc-by-sa"),
         ("https://creativecommons.org/publicdomain/zero/1.0/", "cc0"),
         ("http://creativecommons.org/licenses/publicdomain/", "public-domain"),
+        *((link := f"https://creativecommons.org/licenses/{name}/4.0", link) for name in ("by-ncnd", "by/nc-nd")),
         ("other-oa", "other-oa"),
         ("https://example.org/Terms", "https://example.org/Terms"),
         ("see the back cover", None),

@@ -4,8 +4,10 @@ from collections import Counter, defaultdict
 from itertools import pairwise, permutations
 from statistics import mean
 
+import duckdb
 import pytest
 
+from oag.graph.duckdb.views import VIEWS
 from tests.lakes import query
 from tests.library import PLACES, tables
 
@@ -92,3 +94,16 @@ def test_mobility(library, works):
         for column, side in (("departures", 2), ("arrivals", 3)):
             found = counts(library, f"SELECT {key}, year, {column} FROM {view}_mobility WHERE {column} > 0")
             assert found == Counter((step[side], step[1]) for step in steps) != {}
+
+
+@pytest.mark.parametrize(("kind", "moves"), [("company", 0), ("education", 1)])
+def test_a_change_between_two_parts_of_one_company_is_no_move(kind, moves):
+    with duckdb.connect() as db:
+        db.execute(f"""
+            CREATE TABLE affiliations AS SELECT range AS affiliation_id, '' AS name, '' AS country, '{kind}' AS kind
+                FROM range(3);
+            CREATE TABLE affiliation_parents AS SELECT range AS affiliation_id, 0 AS parent_id FROM range(1, 3);
+            CREATE TABLE credits AS SELECT 9 AS author_id, range AS year, range AS affiliation_id FROM range(1, 3);
+            CREATE VIEW affiliation_ancestors AS {VIEWS["affiliation_ancestors"].named_sql}
+        """)
+        assert len(db.execute(VIEWS["moves"].named_sql).fetchall()) == moves

@@ -54,6 +54,18 @@ def test_find_paper(sql, written, expected):
     assert sql("SELECT paper_id, found_by FROM find_paper(?)", written) == expected
 
 
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        *((form, [601]) for form in ("council, FERN", "https://doi.org/10.13039/501100000001")),
+        *((form, [602]) for form in ("https://ror.org/0test0602", "openalex:F77")),
+        *((odd, []) for odd in ("", None, "fern fund")),
+    ],
+)
+def test_find_funder(sql, written, expected):
+    assert [funder for (funder,) in sql("SELECT funder_id FROM find_funder(?)", written)] == expected
+
+
 def test_resolve_id_on_a_column(sql):
     assert sql("SELECT resolve_id(old_id) FROM (VALUES (901), (902), (7)) t(old_id) ORDER BY old_id") == [
         (7,),
