@@ -42,7 +42,9 @@ def measure(spark, action):
     jvm_context.listenerBus().waitUntilEmpty()
     jobs = list(jvm_context.statusTracker().getJobIdsForTag(tag))
     stages = {stage for job in jobs for stage in context.statusTracker().getJobInfo(job).stageIds}
-    written = (jvm_context.statusStore().lastStageAttempt(stage).shuffleWriteRecords() for stage in sorted(stages))
+    # Spark remembers 1,000 stages. It forgets the skipped ones first, which wrote nothing, and then the oldest.
+    known = [stage for stage in sorted(stages) if context.statusTracker().getStageInfo(stage)]
+    written = (jvm_context.statusStore().lastStageAttempt(stage).shuffleWriteRecords() for stage in known)
     return result, len(jobs), [records for records in written if records]
 
 

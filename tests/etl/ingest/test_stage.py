@@ -74,7 +74,7 @@ def test_mag_tables_join_into_records(spark, tmp_path):
         "a b",
     )
     assert list(first["venue"].values()) == ["5", "Graph Letters", "journal", "1234-567X", None, None, None]
-    assert first["fields"] == [{"source_id": "1", "name": "Graph", "score": 0.5}]
+    assert first["fields"] == [{"source_id": "1", "name": "Graph", "score": 0.5, "is_primary": None}]
     ada, bo = first["authors"]
     assert (ada["name"], ada["profile_name"], bo["name"], bo["position"]) == ("A. Tamm", "Ada Tamm", "Bo Li", 2)
     assert {(item["printed"], item["country"]) for item in ada["affiliations"]} == {(None, "EE"), ("Graph Lab", None)}

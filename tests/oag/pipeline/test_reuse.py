@@ -92,7 +92,7 @@ def test_an_address_is_read_once_unless_a_correction_names_it_or_the_registry_ch
     assert read("august", tmp_path / "may", 2, *others, registry="new") == [(name, 2) for name in others]
 
 
-@pytest.mark.slow
+@pytest.mark.acceptance
 def test_a_month_gives_the_tables_of_a_run_that_reuses_nothing(spark, tmp_path, monkeypatch):
     monkeypatch.setattr("oag.etl.link.papers.audit.SAMPLE_SIZE", 200)
     dumps, quick, full = tmp_path / "dumps", tmp_path / "quick", tmp_path / "full"
