@@ -78,6 +78,8 @@ def _purge_rows(table: Table, plan: Json, digests: frozenset[int], rows: pa.Tabl
         rows = _with_column(rows, counted, pc.coalesce(new_counts, rows[counted]))
     if table.name == "mentions" and len(rows):
         return _redact_affiliations(rows, plan, digests)
+    if table.name == "authors":
+        return _with_column(rows, "affiliation", _without_removed_names(rows["affiliation"], digests))
     if table.name in _NAME_TABLES:
         return rows.filter(_without_removed_names(rows["name"], digests).is_valid())
     if table.name == REDIRECTS.name:
