@@ -8,14 +8,14 @@
 A delivery is assembled under `.fetch`, and then renamed. It never changes afterwards.
 """
 
+import hashlib
 import os
 import re
 import shutil
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,6 +57,7 @@ class SourceFolder:
         self._work = self.path / ".fetch"
         self.downloads, self.pages = self._work / "downloads", self._work / "pages"
         self._draft = self._work / "draft"
+        self._digest = cache(_digest)
 
     def lock(self) -> FileLock:
         """Return the lock that allows one fetch at a time in this folder."""
@@ -94,10 +95,12 @@ class SourceFolder:
 
     def reusable(self, name: str, version: str) -> StoredFile | None:
         """Return the latest delivery's file of this name, if it has this version and nobody has changed it."""
-        with suppress(FileNotFoundError):
-            if self.latest and self._inventory["files"].get(name) == _describe(self.latest / name, version):
-                return StoredFile(self.latest / name, version)
-        return None
+        entry = self._inventory["files"].get(name)
+        if not (self.latest and entry and entry["version"] == version and (path := self.latest / name).is_file()):
+            return None
+        # Copying or restoring the landing folder changes the time alone, which must not cost a new download.
+        is_intact = _size_and_time(path).items() <= entry.items() or self._digest(path) == entry["sha256"]
+        return StoredFile(path, version) if is_intact else None
 
     def latest_release(self) -> Release | None:
         """Return the content of the latest delivery, or None if there is none or any of its files has changed."""
@@ -129,7 +132,7 @@ class SourceFolder:
             elif not _try_link(file.path, target):
                 shutil.copy2(file.path, target)
         delivery = self.path / self._new_name()
-        files = {name: _describe(self._draft / name, file.version) for name, file in release.files.items()}
+        files = {name: self._describe(name, file) for name, file in release.files.items()}
         inventory = {"name": delivery.name, "filter": self.selection, "state": release.state, "files": files}
         write_manifest(self._draft / INVENTORY, inventory)
         (self._draft / MARKER).touch()
@@ -155,6 +158,12 @@ class SourceFolder:
             remove_tree(self._draft)
             info(f"  removed the old delivery {delivery}")
 
+    def _describe(self, name: str, file: StoredFile) -> Json:
+        """Return the inventory's entry for a file of the draft. A reused file is not read again."""
+        path, is_new = self._draft / name, file.path.is_relative_to(self._work)
+        digest = _digest(path) if is_new else self._inventory["files"][name]["sha256"]
+        return {"version": file.version, "sha256": digest, **_size_and_time(path)}
+
     def _new_name(self) -> str:
         """Return today's date in UTC, with a number if that is needed to come after every fetched delivery."""
         today = datetime.now(UTC).date().isoformat()
@@ -179,10 +188,14 @@ def _day_and_number(delivery: Path) -> tuple[str, int]:
     return day, int(number or 1)
 
 
-def _describe(path: Path, version: str) -> Json:
-    """Return a file's entry in the inventory. Its size and time show whether it has been changed since."""
+def _size_and_time(path: Path) -> Json:
     stat = path.stat()
-    return {"version": version, "size": stat.st_size, "modified_ns": stat.st_mtime_ns}
+    return {"size": stat.st_size, "modified_ns": stat.st_mtime_ns}
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _try_link(file: Path, link: Path) -> bool:

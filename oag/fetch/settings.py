@@ -56,7 +56,7 @@ class FetchSettings:
             raise ValueError(f"connections must be from 1 to {MAX_CONNECTIONS}")
         for name in (field.name for field in fields(self) if field.name.endswith("_url")):
             # Addresses appear in messages, so they must not contain a password or a key.
-            if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[^\s?#]*)?", getattr(self, name)):
+            if not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:]{2,}\])(:\d+)?(/[^\s?#]*)?", getattr(self, name)):
                 raise ValueError(f"{name} must be an http:// or https:// address, without a password or a query")
             object.__setattr__(self, name, getattr(self, name).rstrip("/"))
 

@@ -30,6 +30,8 @@ SECONDS_BETWEEN_REQUESTS = 0.1
 """The lowest limit, which applies without a key, is ten requests a second."""
 MAX_SHORTFALL = 0.001
 """The share of the announced works that may be missing, since the API's data changes while it is being read."""
+SMALL_SHORTFALL = 0.01
+"""The share that may be missing among the first 500 works, so that one changed work does not fail a small filter."""
 MAX_EMPTY_PAGES = 10
 MAX_AGE_SECONDS = 7 * 86_400
 """An interrupted harvest that is older than this starts again, so that a delivery does not mix two months."""
@@ -59,7 +61,7 @@ def harvest_works(client: Client, folder: SourceFolder, settings: FetchSettings,
         {"corpus": "all"} if include_xpac else {}
     )
     harvest = Harvest(folder, {"url": url, **query}, MAX_AGE_SECONDS)
-    pages = _store_pages(client, harvest, url, query)
+    pages, earlier_pages = _store_pages(client, harvest, url, query), len(harvest)
     try:
         if (n_matches := next(pages, None)) is not None:
             if n_matches > settings.openalex_max_works:
@@ -72,23 +74,30 @@ def harvest_works(client: Client, folder: SourceFolder, settings: FetchSettings,
             folder.check_free_disk(remaining * PAGE_SIZE * BYTES_PER_WORK)
             for _ in track(pages, "pages", remaining):
                 pass
-    except EndedEarly:
-        harvest.discard()
-        raise
+    except EndedEarly as error:
+        raise OagError(f"{error}{_discard_if_stuck(harvest, earlier_pages)}") from None
     except StatusError as error:
         if error.status == HTTPStatus.BAD_REQUEST and not harvest.position:
             raise InputError(f"the filter was refused: {error}") from None
         if error.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
             raise
-        if key and error.status == HTTPStatus.BAD_REQUEST:  # The stored cursor is no longer valid.
-            harvest.discard()
+        # A stored cursor that is no longer valid is a bad request.
+        restart = _discard_if_stuck(harvest, earlier_pages) if error.status == HTTPStatus.BAD_REQUEST else ""
         is_key_wrong = error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
         advice = f". {KEY_ADVICE}" if is_key_wrong or not key else ""
-        raise (InputError if is_key_wrong else OagError)(f"{error}{advice}") from None
+        raise (InputError if is_key_wrong else OagError)(f"{error}{restart}{advice}") from None
     if not len(harvest):
         harvest.discard()
         raise InputError(f"no work matches the filter {settings.openalex_filter}")
     return Release(harvest.files())
+
+
+def _discard_if_stuck(harvest: Harvest, earlier_pages: int) -> str:
+    """Delete the pages if this fetch added none to those of an earlier one. Return a sentence that says so, or ""."""
+    if len(harvest) > earlier_pages:
+        return ""
+    harvest.discard()
+    return ". The next fetch starts from the first page" if earlier_pages else ""
 
 
 def _read_key(url: str) -> str:
@@ -117,6 +126,8 @@ def _store_pages(client: Client, harvest: Harvest, url: str, query: dict[str, st
         empty_pages = 0 if page.works else empty_pages + 1
         cursor, announced = page.next_cursor, announced or page.n_matches
         harvest.advance({"cursor": cursor, "count": announced})
+    if len(seen) < (announced or 0):
+        info(f"  received {len(seen):,} of the {announced:,} works that were announced")
 
 
 def _parse_page(seen: set[str], announced: int | None, body: bytes) -> Page:
@@ -128,7 +139,8 @@ def _parse_page(seen: set[str], announced: int | None, body: bytes) -> Page:
     works = {work["id"]: work for work in content["results"] if work["id"] not in seen}
     page = Page(works, int(content["meta"]["count"]), content["meta"]["next_cursor"])
     expected, received = min(filter(None, (announced, page.n_matches)), default=0), len(seen) + len(works)
-    if not page.next_cursor and received < expected * (1 - MAX_SHORTFALL):
+    allowance = max(expected * MAX_SHORTFALL, min(expected, 500) * SMALL_SHORTFALL)
+    if not page.next_cursor and received < expected - allowance:
         raise EndedEarly(f"OpenAlex's pages ended after {received:,} of {expected:,} works")
     return page
 

@@ -54,6 +54,13 @@ def test_a_file_that_was_damaged_locally_is_downloaded_again(site, deliver, next
     assert (deliver("dblp") / file.name).read_bytes() == site.files[DBLP_DUMP]
 
 
+def test_a_file_whose_time_alone_has_changed_is_not_downloaded_again(site, deliver, next_release):
+    os.utime(next_release() / "dblp.xml.gz", (0, 0))
+    site.requests.clear()
+    assert deliver("dblp") is None
+    assert [request.path for request in site.requests] == [f"{DBLP_DUMP}.md5"]
+
+
 def test_neither_a_build_nor_a_second_fetch_disturbs_a_running_fetch(site, landing, deliver, next_release):
     first, seen = next_release(), []
     publish_dblp(site, range(50))
@@ -127,6 +134,7 @@ def test_a_source_folder_is_found_in_any_case_and_refused_if_it_is_a_delivery(la
         (("openalex", "--filter="), "KEY:VALUE"),
         (("dblp", "--set=fetch.keep=0"), "at least 1"),
         (("dblp", "--set=fetch.dblp_url=http://me:secret@127.0.0.1/xml"), "without a password"),
+        (("openalex", "--filter=type:article", "--set=fetch.openalex_api_url=http://[x"), "must be an http://"),
     ],
 )
 def test_a_mistake_is_refused_before_any_request(site, refusal, arguments, message):

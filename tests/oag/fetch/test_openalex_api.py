@@ -65,12 +65,27 @@ def test_cut_empty_and_overlapping_pages_lose_nothing(site, deliver):
 
 
 @pytest.mark.parametrize("next_cursor", [None, "100"])
-def test_pages_that_stay_empty_deliver_nothing_and_start_again(site, deliver, refusal, next_cursor):
+def test_pages_that_stay_empty_deliver_nothing_and_lose_nothing(site, deliver, refusal, next_cursor):
     site.faults["/v/works"] = [None, *[works_page([], 250, next_cursor)] * 10]
     assert ("without a new work" if next_cursor else "after 100 of 250 works") in refusal(1, *FILTERED)
     site.faults.clear()
     site.requests.clear()
+    assert (ids(works_in(deliver(*FILTERED))), cursors(site)[0]) == (ids(WORKS), "100")
+
+
+@pytest.mark.parametrize("answer", [works_page([], 250, None), error(400, "Invalid cursor")])
+def test_a_harvest_that_cannot_be_continued_starts_again(site, deliver, refusal, answer):
+    site.faults["/v/works"] = [None, *[answer] * 20]
+    assert ["from the first page" in refusal(1, *FILTERED) for _ in range(2)] == [False, True]
+    site.faults.clear()
+    site.requests.clear()
     assert (ids(works_in(deliver(*FILTERED))), cursors(site)[0]) == (ids(WORKS), "*")
+
+
+def test_one_work_fewer_than_announced_is_delivered_and_reported(site, fetch):
+    site.faults["/v/works"] = [None, None, works_page(WORKS[200:-1], 250, None)]
+    outcome = fetch(*FILTERED)
+    assert (outcome.status, "249 of the 250 works" in outcome.err) == (0, True)
 
 
 def test_an_interrupted_harvest_continues_for_the_same_filter_only(site, deliver, refusal):
