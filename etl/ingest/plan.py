@@ -22,7 +22,7 @@ SAMPLE_BYTES = 2**20
 FILES_SAMPLED = 3
 # Rounded from the figures in docs/results/performance.md.
 FIXED_SECONDS = 100
-CORE_SECONDS_PER_RECORD = 0.001_15
+CORE_SECONDS_PER_RECORD = 0.001_32
 DISK_PER_RECORD = 3_800
 
 
