@@ -182,6 +182,7 @@ def test_explain_compares_raw_names_and_not_registry_items(home):
     assert ("same name" in compared, "Not joined: they" in compared) == (False, True)
 
 
+@pytest.mark.acceptance
 def test_corrections_override_the_registry_and_a_takedown_passes_no_id_on(spark, tmp_path):
     strings = {
         "stays": "Kalev University, Tartu",
