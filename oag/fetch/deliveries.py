@@ -1,14 +1,13 @@
 """Create and delete the deliveries in one source's subfolder of the landing folder.
 
     LANDING/dblp/2026-11-01/dblp.xml.gz
-    LANDING/dblp/2026-11-01/.fetch.json     the inventory: each file's version, and where the next harvest starts
+    LANDING/dblp/2026-11-01/.fetch.json     the inventory: versions, digests, and where the next harvest starts
     LANDING/dblp/2026-11-01/READY
     LANDING/dblp/.fetch/                    the lock and unfinished work. A build ignores names that start with a dot
 
 A delivery is assembled under `.fetch`, and then renamed. It never changes afterwards.
 """
 
-import hashlib
 import os
 import re
 import shutil
@@ -20,7 +19,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oag.errors import InputError
-from oag.graph.lake.inventory import READY_MARKER
+from oag.graph.lake.file_fingerprints import content_digests
+from oag.graph.lake.inventory import READY_MARKER, file_sha256
 from oag.graph.lake.layout import Json, read_manifest, write_manifest
 from oag.graph.lake.locations import free_disk, remove_tree
 from oag.graph.lake.locks import FileLock
@@ -57,7 +57,7 @@ class SourceFolder:
         self._work = self.path / ".fetch"
         self.downloads, self.pages = self._work / "downloads", self._work / "pages"
         self._draft = self._work / "draft"
-        self._digest = cache(_digest)
+        self._digest = cache(file_sha256)
 
     def lock(self) -> FileLock:
         """Return the lock that allows one fetch at a time in this folder."""
@@ -98,7 +98,7 @@ class SourceFolder:
         entry = self._inventory["files"].get(name)
         if not (self.latest and entry and entry["version"] == version and (path := self.latest / name).is_file()):
             return None
-        # Copying or restoring the landing folder changes the time alone, which must not cost a new download.
+        # If the modification time differs, as after the landing folder was copied, the content decides.
         is_intact = _size_and_time(path).items() <= entry.items() or self._digest(path) == entry["sha256"]
         return StoredFile(path, version) if is_intact else None
 
@@ -123,6 +123,8 @@ class SourceFolder:
 
     def deliver(self, release: Release) -> Path:
         """Make a delivery of the release, and return its folder. A reused file is a hard link if possible."""
+        new_files = [file.path for file in release.files.values() if file.path.is_relative_to(self._work)]
+        digests = content_digests(new_files)
         remove_tree(self._draft)
         # Reused files come first. Copying may take long, and an interruption must find the downloads in place.
         for name, file in sorted(release.files.items(), key=lambda item: item[1].path.is_relative_to(self._work)):
@@ -132,7 +134,14 @@ class SourceFolder:
             elif not _try_link(file.path, target):
                 shutil.copy2(file.path, target)
         delivery = self.path / self._new_name()
-        files = {name: self._describe(name, file) for name, file in release.files.items()}
+        files = {
+            name: {
+                "version": file.version,
+                "sha256": digests.get(file.path) or self._inventory["files"][name]["sha256"],
+                **_size_and_time(self._draft / name),
+            }
+            for name, file in release.files.items()
+        }
         inventory = {"name": delivery.name, "filter": self.selection, "state": release.state, "files": files}
         write_manifest(self._draft / INVENTORY, inventory)
         (self._draft / MARKER).touch()
@@ -157,12 +166,6 @@ class SourceFolder:
             delivery.rename(self._draft)  # A build never sees a half-deleted delivery.
             remove_tree(self._draft)
             info(f"  removed the old delivery {delivery}")
-
-    def _describe(self, name: str, file: StoredFile) -> Json:
-        """Return the inventory's entry for a file of the draft. A reused file is not read again."""
-        path, is_new = self._draft / name, file.path.is_relative_to(self._work)
-        digest = _digest(path) if is_new else self._inventory["files"][name]["sha256"]
-        return {"version": file.version, "sha256": digest, **_size_and_time(path)}
 
     def _new_name(self) -> str:
         """Return today's date in UTC, with a number if that is needed to come after every fetched delivery."""
@@ -191,11 +194,6 @@ def _day_and_number(delivery: Path) -> tuple[str, int]:
 def _size_and_time(path: Path) -> Json:
     stat = path.stat()
     return {"size": stat.st_size, "modified_ns": stat.st_mtime_ns}
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _try_link(file: Path, link: Path) -> bool:

@@ -30,8 +30,8 @@ SECONDS_BETWEEN_REQUESTS = 0.1
 """The lowest limit, which applies without a key, is ten requests a second."""
 MAX_SHORTFALL = 0.001
 """The share of the announced works that may be missing, since the API's data changes while it is being read."""
-SMALL_SHORTFALL = 0.01
-"""The share that may be missing among the first 500 works, so that one changed work does not fail a small filter."""
+SMALL_SHORTFALL, MAX_SMALL_SHORTFALL = 0.01, 5
+"""A small filter may lack this larger share, up to this many works, so that one changed work does not fail it."""
 MAX_EMPTY_PAGES = 10
 MAX_AGE_SECONDS = 7 * 86_400
 """An interrupted harvest that is older than this starts again, so that a delivery does not mix two months."""
@@ -81,7 +81,7 @@ def harvest_works(client: Client, folder: SourceFolder, settings: FetchSettings,
             raise InputError(f"the filter was refused: {error}") from None
         if error.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
             raise
-        # A stored cursor that is no longer valid is a bad request.
+        # The API answers 400 if the stored cursor is no longer valid.
         restart = _discard_if_stuck(harvest, earlier_pages) if error.status == HTTPStatus.BAD_REQUEST else ""
         is_key_wrong = error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
         advice = f". {KEY_ADVICE}" if is_key_wrong or not key else ""
@@ -139,7 +139,7 @@ def _parse_page(seen: set[str], announced: int | None, body: bytes) -> Page:
     works = {work["id"]: work for work in content["results"] if work["id"] not in seen}
     page = Page(works, int(content["meta"]["count"]), content["meta"]["next_cursor"])
     expected, received = min(filter(None, (announced, page.n_matches)), default=0), len(seen) + len(works)
-    allowance = max(expected * MAX_SHORTFALL, min(expected, 500) * SMALL_SHORTFALL)
+    allowance = max(expected * MAX_SHORTFALL, min(expected * SMALL_SHORTFALL, MAX_SMALL_SHORTFALL))
     if not page.next_cursor and received < expected - allowance:
         raise EndedEarly(f"OpenAlex's pages ended after {received:,} of {expected:,} works")
     return page
