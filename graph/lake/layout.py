@@ -198,6 +198,24 @@ class Lake:
         """Return the folder of the vectors that searches have computed for the papers of snapshot `name`."""
         return self.root / "vectors" / _valid_name(name)
 
+    def web_index(self, name: str) -> Location:
+        """Return the folder of the index that `oag serve` builds for snapshot `name`."""
+        return self.root / "web" / _valid_name(name)
+
+    def derived_folders(self, name: str) -> list[Location]:
+        """Return the folders that are computed from snapshot `name`, and so may quote its titles and names."""
+        return [self.shards(name), self.benchmarks(name), self.vectors(name), self.web_index(name)]
+
+    @property
+    def decisions(self) -> Location:
+        """The folder of the journal of curators' decisions."""
+        return self.root / "curation" / "decisions"
+
+    @property
+    def labels(self) -> Location:
+        """The folder of the items that were drawn for labelling, and of people's answers."""
+        return self.root / "curation" / "labels"
+
     def model(self, name: str) -> Location:
         """Return the folder of the model of that name."""
         return self.root / "models" / _valid_name(name)

@@ -78,7 +78,7 @@ def find_garbage(lake: Lake, keep: int) -> Iterator[Garbage]:
     needed, published = needed_snapshots(lake, keep), {snapshot.name for snapshot in lake.history()}
     # The runs that have begun on the current snapshot, and may still be published.
     building = {run["snapshot"] for run in recorded_runs(lake) if run["parent"] == lake.current()} - published
-    for part in ("shards", "benchmarks", "vectors", "work"):
+    for part in ("shards", "benchmarks", "vectors", "web", "work"):
         for folder in _subfolders(lake.root / part):
             if folder.name not in {*needed, *building} and (part == "work" or folder.name in published):
                 yield Garbage(folder, "its snapshot is not kept")

@@ -94,8 +94,7 @@ def _remove_derived(lake: Lake, snapshot: Snapshot) -> None:
 
     Shards and benchmark sets can be made again from the purged tables. The evidence and the report cannot.
     """
-    name = snapshot.name
-    for folder in (lake.shards(name), lake.benchmarks(name), lake.vectors(name), snapshot.evidence):
+    for folder in (*lake.derived_folders(snapshot.name), snapshot.evidence):
         Garbage(folder, "purged").remove()
     snapshot.report.unlink(missing_ok=True)
     for entry in sorted_glob(lake.work(snapshot.name), "*"):

@@ -73,7 +73,7 @@ def in_derived_folders(lake: Lake, snapshots: Sequence[Remains]) -> Iterator[Rem
     """Yield the folders that were derived from the `snapshots`, which may share their taken-down data."""
     for remains in snapshots:
         name = remains.folder.name
-        for folder in (lake.shards(name), lake.benchmarks(name), lake.vectors(name), lake.work(name)):
+        for folder in (*lake.derived_folders(name), lake.work(name)):
             if folder.is_dir():
                 yield Remains(folder, remains.takedowns)
 

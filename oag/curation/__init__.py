@@ -1,0 +1,1 @@
+"""Curation: turn what a curator decides about a snapshot into corrections, which the next build applies."""

@@ -1,0 +1,1 @@
+"""Labelling by people: draw items from a snapshot, collect answers, and export them as benchmark sets."""
