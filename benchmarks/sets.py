@@ -4,6 +4,7 @@ A set's folder has a Parquet file for each split, the answers to `valid` and `te
 the splits share, and a manifest. In the manifest, `set_aside` holds the counts of rejects by reason, `labels` says
 where the labels come from, and `split` and `metric` are the defaults for scoring. `origin` is `built`, or else lists
 the imported files. A built set also has its `snapshot`, and a `recipe`: the digest of the settings and the code.
+A set that was exported from people's labels has the origin `labelled`, its `snapshot`, and details under `labelling`.
 """
 
 import json
@@ -30,6 +31,8 @@ UNSPLIT = "whole"
 Splits = Mapping[str, list[Row]]
 """The rows of each split, by the split's name."""
 RESULTS_FOLDER = "results"
+LABELLED = "labelled"
+"""The `origin` of a set that was exported from people's labels."""
 BUILDER_VERSION = 2
 """Sets built by release 8b17508 state no version, and count as version 1. They also tested on papers of `train`."""
 OUTDATED = "built by an earlier release, which also tested on pre-training papers: `oag bench build` replaces it"
@@ -58,7 +61,8 @@ class BenchmarkSet:
     @property
     def is_outdated(self) -> bool:
         """Whether an earlier release built this set, so that its scores are not comparable with a new set's."""
-        return bool(self.manifest["snapshot"]) and self.manifest.get("version", 1) < BUILDER_VERSION
+        is_built = bool(self.manifest["snapshot"]) and self.manifest.get("origin") != LABELLED
+        return is_built and self.manifest.get("version", 1) < BUILDER_VERSION
 
     @property
     def labels(self) -> str:
@@ -172,10 +176,14 @@ def _sort_by_leading_columns(table: pa.Table) -> pa.Table:
 
 
 def find_sets(location: Location) -> list[BenchmarkSet]:
-    """Return the sets at a location, which is one set, a folder of sets, or a lake (for its current snapshot)."""
+    """Return the sets at a location, which is one set, a folder of sets, or a lake.
+
+    A lake's sets are those of its current snapshot, and those that were exported from people's labels.
+    """
     lake = Lake.at(str(location))
     folder = lake.benchmarks(current) if (current := lake.current()) else location
     manifests = [folder / MANIFEST] if (folder / "answers").is_dir() else sorted_glob(folder, f"*/{MANIFEST}")
+    manifests += sorted_glob(lake.labelled_sets, f"*/{MANIFEST}")
     if not (sets := [BenchmarkSet(file.parent) for file in manifests if "task" in (read_manifest(file) or {})]):
         raise InputError(f"{location} contains no benchmark set: make one with `oag bench build` or `oag bench import`")
     return sets

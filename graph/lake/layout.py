@@ -216,6 +216,16 @@ class Lake:
         """The folder of the items that were drawn for labelling, and of people's answers."""
         return self.root / "curation" / "labels"
 
+    @property
+    def label_batches(self) -> Location:
+        """The folder of the batches of items to label, each with its answers."""
+        return self.labels / "batches"
+
+    @property
+    def labelled_sets(self) -> Location:
+        """The folder of the benchmark sets that were exported from people's labels. They outlive their snapshots."""
+        return self.labels / "sets"
+
     def model(self, name: str) -> Location:
         """Return the folder of the model of that name."""
         return self.root / "models" / _valid_name(name)
