@@ -3,16 +3,14 @@
 from collections.abc import Iterator
 
 from oag.etl.link.greedy import JOINED
-from oag.etl.link.linker import MUST_LINK_SCORE, RULE_SCORE
 from oag.etl.link.rows import Row
 from oag.graph.schema.entities import ENTITY_KINDS, LINKED_KINDS, TABLE_OF
 from oag.query.explain.evidence import EvidenceReader, Subject
+from oag.query.explain.links import describe_link
 from oag.query.explain.ties import describe_decision
 
 MAX_LISTED = 20
 MAX_VALUE_CHARS = 100
-RULES = {"author": "by a shared person id", "affiliation": "resolved in the registry"}
-"""For each kind, the rule that links items without a score."""
 
 
 def explain_entity(evidence: EvidenceReader, subject: Subject) -> Iterator[str]:
@@ -76,13 +74,6 @@ def _institution_origins(items: list[Row], values: Row) -> dict[str, str]:
             texts |= {"country": member, "name": member}
         origins |= {column: text for column, text in texts.items() if item.get(column) == values.get(column)}
     return {"country": "guessed from the name"} | origins
-
-
-def describe_link(kind: str, score: float) -> str:
-    """Say why a link was made: by a correction, by a rule, or with which score."""
-    if score >= MUST_LINK_SCORE:
-        return "by a correction"
-    return RULES.get(kind, "by a rule") if score == RULE_SCORE else f"score {score:+.1f}"
 
 
 def _list_items_and_links(evidence: EvidenceReader, subject: Subject) -> Iterator[str]:

@@ -20,8 +20,8 @@ from oag.etl.link.scoring import Model
 from oag.etl.link.venues.linker import VenueLinker
 from oag.graph.lake.layout import MANIFEST, read_manifest
 from oag.graph.schema.entities import LINKED_KINDS
-from oag.query.explain.entity import describe_link
 from oag.query.explain.evidence import EvidenceReader, Subject
+from oag.query.explain.links import describe_link
 from oag.query.explain.ties import describe_decision, mark_conflict
 
 MAX_ITEMS_COMPARED = 50

@@ -1,0 +1,13 @@
+"""Put the score of a link into words. This needs no Spark, so the web application uses it too."""
+
+from oag.etl.link.linker import MUST_LINK_SCORE, RULE_SCORE
+
+RULES = {"author": "by a shared person id", "affiliation": "resolved in the registry"}
+"""For each kind, the rule that links items without a score."""
+
+
+def describe_link(kind: str, score: float) -> str:
+    """Say why a link was made: by a correction, by a rule, or with which score."""
+    if score >= MUST_LINK_SCORE:
+        return "by a correction"
+    return RULES.get(kind, "by a rule") if score == RULE_SCORE else f"score {score:+.1f}"
