@@ -18,12 +18,17 @@ def _process_temp_folder() -> TemporaryDirectory[str]:
     return TemporaryDirectory(prefix="oag-", ignore_cleanup_errors=True)
 
 
+def process_temp_folder() -> Path:
+    """Return a folder under TMPDIR, which lasts until the process ends."""
+    return Path(_process_temp_folder().name)
+
+
 def local_scratch(scratch: Location) -> Path:
     """Return a local folder for temporary files that no other machine needs.
 
     That is `scratch` itself if it is local. Otherwise it is a folder under TMPDIR, which lasts until the process ends.
     """
-    return scratch if isinstance(scratch, Path) else Path(_process_temp_folder().name, scratch.name)
+    return scratch if isinstance(scratch, Path) else process_temp_folder() / scratch.name
 
 
 @contextmanager
