@@ -43,6 +43,7 @@ EXTRAS = {
     "connect": "grpc grpc_status zstandard",
     "airflow": "airflow",
     "iceberg": "pyiceberg",
+    "web": "faiss fastapi starlette uvicorn",
 }
 """The modules that each of the package's extras installs."""
 

@@ -76,7 +76,7 @@ def run_demo(args: argparse.Namespace) -> None:
 
 
 def _print_next_steps(lake: str) -> None:
-    """Print three commands to paste, with the shortest paths to this environment's programs."""
+    """Print commands to paste, with the shortest paths to this environment's programs."""
     with connect(lake) as db:
         most_records = "SELECT paper_id FROM paper_sources GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1"
         [(paper,)] = db.execute(most_records).fetchall()
@@ -87,3 +87,5 @@ def _print_next_steps(lake: str) -> None:
     print(f'  {oag} sql --lake {quoted_lake} "SELECT name, n_papers FROM authors ORDER BY n_papers DESC LIMIT 5"')
     print(f"  {oag} explain {paper} --lake {quoted_lake}")
     print(f"  {python} -c '{embed}' {quoted_lake}")
+    print("\nTo browse, curate and label the graph in a web browser:")
+    print(f"  {oag} serve --lake {quoted_lake}")

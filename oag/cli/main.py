@@ -26,6 +26,7 @@ from oag.cli import (
     plan,
     pretrain,
     run,
+    serve,
     sql,
     status,
 )
@@ -33,8 +34,8 @@ from oag.errors import DISK_FULL, InputError, OagError, explain_missing_extras
 
 INTERRUPTED_STATUS = 130
 COMMAND_MODULES = (
-    demo, fetch, plan, run, sql, lookup, explain, export, pretrain, model, bench, airflow, status, diff, corrections,
-    maintenance, doctor,
+    demo, fetch, plan, run, serve, sql, lookup, explain, export, pretrain, model, bench, airflow, status, diff,
+    corrections, maintenance, doctor,
 )  # fmt: skip
 """The modules that register commands, in the order of `oag --help`."""
 

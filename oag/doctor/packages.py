@@ -13,6 +13,7 @@ MAIN_PACKAGES = {
     "train": ("torch", "deepspeed", "transformers"),
     "bench": ("lightgbm",),
     "iceberg": ("pyiceberg",),
+    "web": ("fastapi", "uvicorn", "faiss-cpu"),
     "airflow": ("apache-airflow",),
 }
 """Each extra ("" for the base install), with the packages without which it counts as not installed."""
