@@ -1,8 +1,8 @@
 """The types for one line of a corrections file, and for the mistakes in such lines.
 
-A line has an action, a kind of entity, and one or two *sides*, which name what it is about. A *pair* is a `same` or
-`different` line. A *takedown* is a `remove` line, which removes a whole entity, or a `drop` line, which removes only
-what its side names.
+A line has an action, a kind of entity, and one or two *sides*, which name what it is about. A *pair* is a `same`,
+`different` or `split` line. A *takedown* is a `remove` line, which removes a whole entity, or a `drop` line, which
+removes only what its side names. A `set` line has one side and a value.
 """
 
 from collections import defaultdict
@@ -12,16 +12,20 @@ from functools import cached_property
 
 from oag.errors import InputError
 from oag.etl.corrections.fingerprint import Fingerprint, Trait
+from oag.etl.corrections.values import Value
 from oag.etl.kernels.hashing import stable_hash
 from oag.etl.normalize.folding import fold
 
 HEADER = ("action", "kind", "left", "right")
-PAIR_ACTIONS = ("same", "different")
+PAIR_ACTIONS = ("same", "different", "split")
 TAKEDOWN_ACTIONS = ("remove", "drop")
-ACTIONS = (*PAIR_ACTIONS, "revoke", *TAKEDOWN_ACTIONS, "restore")
+ACTIONS = (*PAIR_ACTIONS, "set", "revoke", *TAKEDOWN_ACTIONS, "restore")
 DIGEST = "digest"
 """The `source` of a side in which a digest replaces a person's name or ORCID."""
+LINKER_SOURCES = ("ror", "registry", "name")
+"""The `source` of sides that name a registry's organisation or a parsed address. These need not be in any record."""
 MAX_PROBLEMS_SHOWN = 100
+PART_SEPARATOR = " | "
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Side:
     """The `left` or `right` cell of a line, parsed.
 
     It is a source's id (`mag:1234`), a mention (`mag:1234#2`), a name (`text:NeurIPS`) or an id of the graph (`42`).
+    The right side of a `split` line may be a list of these, in `parts`.
     """
 
     source: str | None = None
@@ -36,10 +41,19 @@ class Side:
     position: int | None = None
     text: str | None = None
     id: int | None = None
+    parts: tuple["Side", ...] = ()
     members: tuple["Side", ...] = field(default=(), compare=False, repr=False)
     """For an id of the graph, the sides that it stood for when the line was first given."""
 
+    @classmethod
+    def listing(cls, sides: Iterable["Side"]) -> "Side":
+        """Return the side that names all of these, whatever their order."""
+        parts = tuple(sorted(set(sides), key=str))
+        return parts[0] if len(parts) == 1 else cls(parts=parts)
+
     def __str__(self) -> str:
+        if self.parts:
+            return PART_SEPARATOR.join(map(str, self.parts))
         if self.id is not None:
             return str(self.id)
         if self.text is not None:
@@ -47,8 +61,15 @@ class Side:
         return f"{self.source}:{self.source_id}" + ("" if self.position is None else f"#{self.position}")
 
     @property
+    def expanded(self) -> tuple["Side", ...]:
+        """The members of a graph id, the parts of a list, or else the side alone."""
+        return self.members or self.parts or (self,)
+
+    @property
     def folded(self) -> "Side":
         """The side with its text folded (without case, accents or punctuation), so that spellings compare equal."""
+        if self.parts:
+            return Side.listing(part.folded for part in self.parts)
         return Side(text=fold(self.text)) if self.text else self
 
     @property
@@ -65,6 +86,8 @@ class Side:
 
     def masked(self, kind: str) -> "Side":
         """Return the side as a digest if it reveals who a person is, as a DBLP name or an ORCID does."""
+        if self.parts:
+            return Side.listing(part.masked(kind) for part in self.parts)
         if kind != "author" or self.position or self.source not in ("dblp", "orcid"):
             return self
         return Side(DIGEST, f"{self.digest % 2**64:016x}")
@@ -91,12 +114,29 @@ class Correction:
     """The name of the first snapshot that applied the line."""
     fingerprint: Fingerprint | None = field(default=None, compare=False, repr=False)
     """For a takedown that a build has applied, what is known about its subject."""
-    is_derived: bool = field(default=False, compare=False, repr=False)
-    """Whether this is one of the pairs of members into which a line with graph ids was expanded."""
+    origin: "Correction | None" = field(default=None, compare=False, repr=False)
+    """If this is one of the pairs of members into which a line was expanded, that line."""
+    value: Value | None = None
+    """What a `set` line sets. In a `revoke` line, only its column counts."""
+    decision: str | None = None
+    """The id of the curator's decision that gave the line. None if a file gave it."""
 
     def __str__(self) -> str:
         """Return a text that is the same for all spellings of the line, and names no person, so it can be logged."""
-        return " ".join((self.action, self.kind, *sorted(str(side) for _, side in self.side_keys)))
+        value = self.value and (replace(self.value, text=None) if self.action == "set" else self.value.column)
+        sides = sorted(str(side) for _, side in self.side_keys)
+        return " ".join((self.action, self.kind, *sides, *([str(value)] if value else [])))
+
+    @property
+    def key(self) -> str:
+        """What makes a line a repeat. Each decision has its own copy of a line, so that it can be undone alone."""
+        return f"{self} by {self.decision}" if self.decision else str(self)
+
+    @property
+    def cells(self) -> tuple[str, str, str, str | None]:
+        """The line as it is written under `HEADER`."""
+        right = self.right or self.value
+        return self.action, self.kind, str(self.left), str(right) if right else None
 
     @property
     def sides(self) -> list[Side]:
@@ -116,6 +156,20 @@ class Correction:
     def map_sides(self, change: Callable[["Correction", Side], Side]) -> "Correction":
         """Return the line with each side replaced by `change(line, side)`."""
         return replace(self, left=change(self, self.left), right=self.right and change(self, self.right))
+
+    def is_group(self, side: Side) -> bool:
+        """Whether a side of this pair stands for a list of an entity's items, each given by its first name."""
+        return side.id is not None or self.action == "split"
+
+    def undoes(self, old: "Correction") -> bool:
+        """Whether this line restores what `old` takes down, revokes or reverses its pair, or replaces its value."""
+        if self.action == "restore":
+            return self.kind == old.kind and old.covers(self.kind, self.left)
+        if set(self.side_keys) != set(old.side_keys):
+            return False
+        if self.value and old.value:
+            return self.value.column == old.value.column and self.value.digest != old.value.digest
+        return old.action in PAIR_ACTIONS and self.action != old.action
 
     def covers(self, kind: str, side: Side) -> bool:
         """Whether this line takes down what the side names, or the record in which the side is a mention."""
@@ -171,8 +225,8 @@ def covering_lines(
 
 
 def sides_of(corrections: Iterable[Correction]) -> list[KindAndSide]:
-    """Return the sides of all the lines, each with its line's kind."""
-    return [(line.kind, side) for line in corrections for side in line.sides]
+    """Return the sides of all the lines, each with its line's kind. A list is replaced by its parts."""
+    return [(line.kind, part) for line in corrections for side in line.sides for part in side.parts or (side,)]
 
 
 def removals_of(corrections: Iterable[Correction]) -> list[Correction]:

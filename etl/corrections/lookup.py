@@ -33,14 +33,14 @@ class Lookup:
         self._ids: dict[KindAndSide, list[int]] = {}
 
     @cached_property
-    def _db(self) -> DuckDBPyConnection:
+    def db(self) -> DuckDBPyConnection:
         return open_parquet(self.snapshot)
 
     def _rows_by_key(self, query: str, wanted: Wanted) -> defaultdict[int, list[tuple[Any, ...]]]:
         """Run a query whose first column is `wanted.key`. Return the sorted, distinct other values for each key."""
-        self._db.register("wanted", pa.Table.from_pylist(wanted, _WANTED))
+        self.db.register("wanted", pa.Table.from_pylist(wanted, _WANTED))
         rows = defaultdict(list)
-        for key, *values in self._db.execute(f"SELECT DISTINCT * FROM ({query}) ORDER BY ALL").fetchall():
+        for key, *values in self.db.execute(f"SELECT DISTINCT * FROM ({query}) ORDER BY ALL").fetchall():
             rows[key].append(tuple(values))
         return rows
 
@@ -70,6 +70,11 @@ class Lookup:
         """
         rows = self._rows_by_key(query, _wanted_ids(papers))
         return {key: [paper_id for (paper_id,) in rows[key]] for key in papers}
+
+    def merged_ids(self, groups: IdGroups) -> IdGroups:
+        """Return the old ids that redirect to each group's ids."""
+        rows = self._rows_by_key("SELECT key, old_id FROM redirects JOIN wanted ON new_id = id", _wanted_ids(groups))
+        return {key: [old_id for (old_id,) in rows[key]] for key in groups}
 
     def source_ids(self, kind: str, groups: IdGroups) -> tuple[dict[int, list[Side]], dict[int, list[Side]]]:
         """Return each group's source ids, including ORCIDs: those that no other entity has, and those it shares."""
@@ -110,7 +115,7 @@ class Lookup:
         if source_ids := [side for side in self._own_source_ids(kind, entity_id) if side.source != "orcid"]:
             return source_ids
         query = "SELECT source, source_id, position FROM mentions WHERE author_id = ? ORDER BY ALL"
-        return [Side(*row) for row in self._db.execute(query, [entity_id]).fetchall()]
+        return [Side(*row) for row in self.db.execute(query, [entity_id]).fetchall()]
 
     def _linked_items(self, kind: str, entity_id: int) -> list[Side]:
         """Return the source ids and names that were linked into this venue or institution, and into no other.

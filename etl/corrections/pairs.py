@@ -1,7 +1,8 @@
-"""Prepare the `same` and `different` lines for the linker, and apply them to the takedowns that they touch."""
+"""Prepare the `same`, `different` and `split` lines for the linker, and apply them to the takedowns that they touch."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import cycle, islice
 
 from oag.etl.corrections.fingerprint import Trait
 from oag.etl.corrections.lines import DIGEST, Correction, Side, covering_lines, sides_of
@@ -10,18 +11,23 @@ from oag.etl.kernels.hashing import stable_hash
 
 
 def expand_to_members(line: Correction) -> Iterator[Correction]:
-    """Expand a `same` or `different` line with graph ids into lines between their source ids, mentions or names.
+    """Expand a pair with graph ids into `same` or `different` lines between their source ids, mentions or names.
 
-    The derived pairs are not `new`, because any of the members may have left the dumps since.
+    The derived pairs are not `new`, because any of the members may have left the dumps since. Those of a `split` line
+    have the part that leaves on their left.
 
     Any other line is yielded as it is.
     """
     if line.right is None or all(side.id is None for side in line.sides):
         yield line
         return
-    lefts, rights = (side.members or (side,) for side in line.sides)
-    pairs = [(lefts[0], right) for right in rights] + [(left, rights[0]) for left in lefts[1:]]
-    yield from (replace(line, left=a, right=b, new=False, is_derived=True) for a, b in pairs if a != b)
+    (lefts, rights), action = (side.expanded for side in line.sides), line.action
+    if action == "split":  # No member is in every pair, so a member that is taken down takes few others along.
+        pairs = list(islice(zip(cycle(rights), cycle(lefts)), max(len(lefts), len(rights))))
+        action = "different"
+    else:
+        pairs = [(lefts[0], right) for right in rights] + [(left, rights[0]) for left in lefts[1:]]
+    yield from (replace(line, action=action, left=a, right=b, new=False, origin=line) for a, b in pairs if a != b)
 
 
 def applicable_pairs(pairs: Sequence[Correction], takedowns: Sequence[Correction]) -> list[Correction]:
@@ -72,7 +78,8 @@ def implied_removals(takedowns: Sequence[Correction], pairs: Sequence[Correction
 
     Each comes with the index of the takedown that it extends.
     """
-    new_joins = pairs_by_takedown(takedowns, [line for line in pairs if line.action == "same" and line.since is None])
+    joins = [line for line in pairs if line.action == "same" and line.since is None and not line.decision]
+    new_joins = pairs_by_takedown(takedowns, joins)
     for index, takedown in enumerate(takedowns):
         for line in (
             line for line in new_joins[takedown] if line.kind == takedown.kind and takedown.action == "remove"

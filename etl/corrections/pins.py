@@ -14,6 +14,7 @@ from oag.etl.corrections.lines import Correction, Side
 from oag.etl.corrections.reading import MAX_POSITION
 from oag.etl.mentions import BYLINE_COLUMNS, named_mentions
 from oag.etl.records import Records
+from oag.graph.duckdb.connection import fetch_dicts, open_parquet
 from oag.graph.lake.layout import Snapshot, read_manifest
 from oag.graph.spark.schemas import to_frame
 
@@ -37,7 +38,8 @@ def pin_name(line: Correction, side: Side) -> str:
 def resolve_mentions(records: Records, corrections: Sequence[Correction], parent: Snapshot | None) -> ResolvedMentions:
     """Move each mention in the corrections, such as `mag:1234#2`, to its author's current position in the record.
 
-    A new line refers to whoever is at its position now. An old line refers to whoever was there when it was new.
+    A new line refers to whoever is at its position now. An old line refers to whoever was there when it was new. A
+    new decision or `split` line was checked against the parent, so it refers to whoever was there in that snapshot.
     """
     wanted = {str(side.record) for line in corrections for side in line.sides if side.position}
     if not wanted:
@@ -46,13 +48,16 @@ def resolve_mentions(records: Records, corrections: Sequence[Correction], parent
     member_at, swapped_member_at = _member_names(bylines), _member_names(_with_first_word_last(bylines))
     side_by_member = {member: side for members in (swapped_member_at, member_at) for side, member in members.items()}
     old_pins = ((parent and read_manifest(parent.resolved_mentions_file)) or {}).get("pins", {})
+    checked = {side.record for line in corrections if _refers_to_parent(line) for side in line.sides if side.position}
+    member_in_parent = _member_names(_parent_bylines(parent, checked, bylines.schema)) if parent and checked else {}
     pins: dict[str, str] = {}
     warnings: list[str] = []
 
     def current_side(line: Correction, side: Side) -> Side:
         """Move a mention to its author's current position, and note that author in `pins`. Leave other sides alone."""
         name = pin_name(line, side)
-        member = old_pins.get(name) or member_at.get(side)
+        member = member_in_parent.get(side) if _refers_to_parent(line) else old_pins.get(name)
+        member = member or member_at.get(side)
         if member is None:
             return side
         pins[name] = member
@@ -63,6 +68,21 @@ def resolve_mentions(records: Records, corrections: Sequence[Correction], parent
         return replace(side, position=MAX_POSITION + 1)
 
     return ResolvedMentions([line.map_sides(current_side) for line in corrections], pins, warnings)
+
+
+def _refers_to_parent(line: Correction) -> bool:
+    return line.since is None and bool(line.decision or (line.origin and line.origin.action == "split"))
+
+
+def _parent_bylines(parent: Snapshot, records: set[Side], schema: pa.Schema) -> pa.Table:
+    """Return the `BYLINE_COLUMNS` of these records as the parent had them, with only the authors' names."""
+    query = """
+        SELECT source, source_id, list({'position': position, 'name': raw_name} ORDER BY position) AS authors
+        FROM mentions SEMI JOIN wanted ON source || ':' || source_id = record_id GROUP BY ALL
+    """
+    with open_parquet(parent) as db:
+        db.register("wanted", pa.table({"record_id": list(map(str, records))}))
+        return pa.Table.from_pylist([row | {"record": 0} for row in fetch_dicts(db.execute(query))], schema)
 
 
 def _collect_bylines(records: Records, record_ids: set[str]) -> pa.Table:

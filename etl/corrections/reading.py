@@ -3,9 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import replace
 
 from oag.errors import InputError
 from oag.etl.corrections.lines import ACTIONS, DIGEST, HEADER, PAIR_ACTIONS, Correction, Problem, Side
+from oag.etl.corrections.values import SETTABLE_COLUMNS, Value, parse_value, settable_column
 from oag.etl.io.csv_rows import CsvError, header_candidates, split_rows
 from oag.etl.normalize.folding import fold
 from oag.graph.lake.locations import Location
@@ -15,6 +17,8 @@ MAX_POSITION = 65_535
 MAX_HEADER_LENGTH = 10_000
 _LINE_INSIDE_CELL = re.compile(rf"\n.*\b({'|'.join(LINKED_KINDS)})\b.*(\w:\S|\d)", re.IGNORECASE)
 """A line break followed by what looks like another correction, which is the result of an unclosed quote."""
+_NEXT_PART = re.compile(r" ?\| ?(?=[A-Za-z][A-Za-z0-9_-]* ?:)")
+"""The bar between two members in a `split` line."""
 
 
 def parse_corrections(path: Location, text: str) -> tuple[list[Correction], list[Problem]]:
@@ -26,7 +30,9 @@ def parse_corrections(path: Location, text: str) -> tuple[list[Correction], list
     for number, row in _read_rows(path, lines, header_line, separator):
         try:
             if cells := _select_cells(row, names, separator):
-                correction = Correction(*_parse_row(*cells), number, file=str(path))
+                correction = replace(_parse_row(*cells), line=number, file=str(path))
+                if correction.action == "set":  # A later value replaces an earlier one, even with a repeated line.
+                    corrections.pop(str(correction), None)
                 corrections.setdefault(str(correction), correction)
         except ValueError as error:
             problems.append((str(path), number, str(error)))
@@ -77,21 +83,45 @@ def _find_header(path: Location, lines: list[str]) -> tuple[int, str, list[str]]
     raise InputError(f"{path}, line 1: no header {','.join(HEADER)}; the file must be CSV")
 
 
-def _parse_row(action: str, kind: str, left: str, right: str) -> tuple[str, str, Side, Side | None]:
-    """Return a row's action, kind and sides, or raise `ValueError` with a message for the user."""
+def _parse_row(action: str, kind: str, left: str, right: str) -> Correction:
+    """Return a row's correction, without its place in the file, or raise `ValueError` with a message for the user."""
     action, kind = action.lower(), kind.lower()
     if action not in ACTIONS:
         raise ValueError(f"the action is {action!r}, and must be one of {', '.join(ACTIONS)}")
     if kind not in LINKED_KINDS:
         raise ValueError(f"the kind is {kind!r}, and must be one of {', '.join(LINKED_KINDS)}")
+    if action == "set" or (action == "revoke" and re.fullmatch(r"[A-Za-z_]+ ?(=.*)?", right)):
+        return _parse_setting(action, kind, left, right)
+    if action == "split" or (action == "revoke" and _NEXT_PART.search(right)):
+        entity = _parse_side("left", left, kind)
+        parts = [_parse_side("right", part, kind) for part in _NEXT_PART.split(right)]
+        if entity.id is not None and all(part.id is None for part in parts):
+            return Correction(action, kind, entity, Side.listing(parts), 0)
+        if action == "split":
+            raise ValueError(f"`split` takes the {kind}_id in `left`, and the members to take out of it in `right`")
     if action in (*PAIR_ACTIONS, "revoke"):
-        return action, kind, _parse_side("left", left, kind), _parse_side("right", right, kind)
+        return Correction(action, kind, _parse_side("left", left, kind), _parse_side("right", right, kind), 0)
     if right:
         raise ValueError(f"`{action}` takes one side: leave `right` empty, and give {right!r} its own line")
     side = _parse_side("left", left, kind)
     if action == "drop" and side.id is not None:
         raise ValueError(f"`drop` takes one source's id, not the graph's {left}: to take down the {kind}, use `remove`")
-    return action, kind, side, None
+    return Correction(action, kind, side, None, 0)
+
+
+def _parse_setting(action: str, kind: str, left: str, right: str) -> Correction:
+    """Parse a `set` line, or the `revoke` line that names its column."""
+    side, (column, equals, text) = _parse_side("left", left, kind), right.partition("=")
+    if side.text or side.position:
+        raise ValueError(f"`left` is {left!r}, but a value is set on the {kind}_id or on a source:source_id")
+    if action == "revoke":
+        return Correction(action, kind, side, None, 0, value=Value(settable_column(kind, column).name, None, ""))
+    if not equals:
+        columns = ", ".join(SETTABLE_COLUMNS[kind])
+        raise ValueError(
+            f"`right` is {repr(right) if right else 'empty'}, and must be COLUMN=VALUE for one of {columns}"
+        )
+    return Correction(action, kind, side, None, 0, value=parse_value(kind, column, text))
 
 
 def _side_forms(kind: str) -> str:
@@ -115,7 +145,8 @@ def _parse_side(column: str, cell: str, kind: str) -> Side:
         if kind not in NAME_LINKED_KINDS or not fold(rest):
             raise invalid
         return Side(text=rest)
-    if "#" not in rest or rest.endswith(";2-#"):  # A SICI-style DOI may end in the check character `#`.
+    # A SICI-style DOI may end in the check character `#`, and a parsed address has one before its organisation.
+    if "#" not in rest or rest.endswith(";2-#") or (source, kind) == ("name", "affiliation"):
         return Side(source, rest)
     mention = re.fullmatch(r"([^#]+?(?:;2-#)?) ?# ?([0-9]{1,5})", rest)
     if not mention or kind != "author":

@@ -35,6 +35,8 @@ LINK = pa.schema([("left", LONG), ("right", LONG), ("score", pa.float64()), ("ve
 veto is informative: it may say that one record is a preprint of the other."""
 RULE_SCORE = 50.0
 """The score of a link that comes from a rule, such as a shared ORCID, and not from the model."""
+SPLIT_SCORE = 99.0
+"""The score of the links that keep each part of a split entity together. They yield to vetoes and marks."""
 MUST_LINK_SCORE = 100.0
 """The score of a must-link constraint from a correction. It overrides every veto and mark."""
 Features = dict[str, Array]

@@ -36,9 +36,10 @@ class ParentResults:
 
         The blocks' ids are also written under `out`, for the next build. A block's id is a hash of its items' compared
         columns, and the `version` in the counts is a hash of everything else that its links depend on: the code and the
-        `same` lines of the corrections. The list of links is empty if the parent has another version.
+        `same` and `split` lines of the corrections. The list of links is empty if the parent has another version.
         """
-        must_links = sorted(f"{line.left} {line.right}" for line in lines if line.action == "same")
+        linking = (line for line in lines if (line.origin or line).action in ("same", "split"))
+        must_links = sorted(f"{line.action} {line.left} {line.right}" for line in linking)
         ids = write_parquet(blocks.select("block").distinct(), out / "blocks")
         version = stable_hash(self.code_version, *must_links)
         counts = {"version": version, "blocks": count_rows(out / "blocks"), "blocks_reused": 0}

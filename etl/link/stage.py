@@ -36,12 +36,14 @@ def link_all(
     corrections: Sequence[Correction],
     scratch: Location,
     code_version: str,
+    relinked_authors: Sequence[int] = (),
 ) -> Json:
     """Link every kind of entity, and return the counts and the audit for the stage's manifest.
 
     The tables of `outputs` go under `folder`, and each kind's items, links and decisions under `evidence`. `records`
     are those of the `parsed` dumps, without the takedowns. The parent's paper scores and parsed addresses are reused
-    if it was linked with the same `code_version`. `oag.etl.merge` reads `folder` next.
+    if it was linked with the same `code_version`. The parent's `relinked_authors` do not count as evidence of who is
+    who. `oag.etl.merge` reads `folder` next.
     """
 
     def save(rows: DataFrame, table: Table) -> DataFrame:
@@ -77,7 +79,7 @@ def link_all(
 
     def link_people(record_clusters: DataFrame, mention_institutions: DataFrame) -> Json:
         """Link the authors, given each record's paper and venue and each mention's institutions. Return the counts."""
-        bylines = records_with_context(records, record_clusters, mention_institutions, parent)
+        bylines = records_with_context(records, record_clusters, mention_institutions, parent, relinked_authors)
         authors = link_authors(bylines, corrections, *folders("author"))
         slots = authors.with_clusters("paper", "slot", "mentions")
         mentions = slots.selectExpr("paper", "slot", "cluster AS author", "inline(mentions)")

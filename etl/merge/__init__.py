@@ -9,7 +9,7 @@ One linked record takes this path. `stage.merge` runs the first five steps.
    an id from its members or gets a new one, and so does its family, which also gets a split.
 4. `papers.canonical_values` chooses each value of the paper from the cluster's records. `authors`, `venues`,
    `institutions`, `fields` and `funders` build the other entity tables, `authorships` merges the author lists, and
-   `edges` replaces the sources' ids by the graph's.
+   `edges` replaces the sources' ids by the graph's. `set_values` puts in the values that corrections set.
 5. The tables and the new registry are written to the snapshot's folder. The record is now a row of `paper_sources`,
    which points to a row of `papers`. `metrics.write_metrics` then adds citation counts and the other metrics, and
    `changes.write_changes` lists the entities that differ from the parent's.

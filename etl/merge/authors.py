@@ -4,6 +4,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from oag.etl.merge.set_values import SetValues
 from oag.etl.merge.spelling import is_well_encoded, letters_only, matches, remove_matches
 from oag.graph import arrow_sql
 from oag.graph.duckdb.connection import sql_literal
@@ -20,13 +21,13 @@ _INITIALS = r"len([1 FOR w IN regexp_extract_all(name, '[\pL\pN\pM_]+\.?') IF w 
 _AUTHOR_VALUES = pa.schema([("author_id", LONG), ("name", TEXT), ("affiliation", TEXT)])
 
 
-def author_table(mentions: DataFrame, author_ids: DataFrame, orcids: DataFrame) -> DataFrame:
+def author_table(mentions: DataFrame, author_ids: DataFrame, orcids: DataFrame, corrected: SetValues) -> DataFrame:
     """Return the `authors` table without `n_papers`. `orcids` comes from `owned_orcids`."""
     variants = mentions.groupBy("author", "raw_name", "profile_name", "affiliation").agg(F.expr("count(*) AS uses"))
     with_ids = variants.join(author_ids, "author").drop("author")
     values = map_groups(with_ids, "author_id", _choose_values, _AUTHOR_VALUES)
     main_orcids = first_in_group(orcids, "author_id", "uses DESC, orcid").drop("uses")
-    return values.join(main_orcids, "author_id", "left")
+    return corrected.apply("author", values).join(main_orcids, "author_id", "left")
 
 
 def _choose_values(variants: pa.Table) -> pa.Table:

@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from oag.etl.merge.edges import source_id_table
+from oag.etl.merge.set_values import SetValues
 from oag.etl.merge.spelling import is_mixed_case, is_well_encoded, matches
 from oag.graph.arrow_sql import commonest, is_best, query, with_columns
 from oag.graph.schema.tables import AFFILIATIONS, LONG, TEXT
@@ -70,11 +71,13 @@ _VALUES = pa.schema(
 """An institution's chosen values. Its name `is_qualified` if it has more than the stem."""
 
 
-def institution_tables(items: DataFrame) -> dict[str, DataFrame]:
+def institution_tables(items: DataFrame, corrected: SetValues) -> dict[str, DataFrame]:
     """Return `affiliations` and the tables of their names, parents and source ids, by table name."""
     candidates = items.drop("item", "source", "source_id", "cluster", "parents")
     values = map_groups(candidates, "affiliation_id", _choose_values, _VALUES)
-    affiliations = _qualify_names(_clear_unsure_locations(values)).select(*AFFILIATIONS.names)
+    # A location that was set goes into a qualified name, but a name that was set is not qualified.
+    located = corrected.apply("affiliation", _clear_unsure_locations(values))
+    affiliations = corrected.apply("affiliation", _qualify_names(located).select(*AFFILIATIONS.names))
     raw_names = items.selectExpr("affiliation_id", "explode(names.name) AS name")
     return {
         "affiliations": affiliations,

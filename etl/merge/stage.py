@@ -11,12 +11,13 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 
 from oag.etl.corrections.lines import Correction, takedowns_of
-from oag.etl.corrections.stored import load_corrections, save_corrections
+from oag.etl.corrections.stored import load_corrections
 from oag.etl.link import outputs as linked
 from oag.etl.link.outputs import VENUE_CLUSTERS
 from oag.etl.mentions import read_mentions
 from oag.etl.merge import authors, edges, fields, papers
 from oag.etl.merge.authorships import authorship_table
+from oag.etl.merge.corrections import store_corrections
 from oag.etl.merge.exposure import record_earlier_texts
 from oag.etl.merge.funders.tables import cluster_funders, funder_tables
 from oag.etl.merge.ids import assign_ids
@@ -25,13 +26,14 @@ from oag.etl.merge.institutions import institution_tables
 from oag.etl.merge.members import all_members, removed_members
 from oag.etl.merge.outputs import ENTITIES, PROVENANCE, RETIRED
 from oag.etl.merge.registry import Registry
+from oag.etl.merge.set_values import SetValues, clusters_by_source_id, resolve_values
 from oag.etl.merge.settings import MergeSettings
 from oag.etl.merge.venues import venue_tables
 from oag.etl.merge.withdrawn import with_withdrawn_ids
 from oag.etl.records import SOURCE_FIELDS, Records
 from oag.etl.takedowns.rejects import redact_rejects, takedown_digests
 from oag.etl.takedowns.remaining import remaining_records
-from oag.graph.lake.layout import Json, Snapshot, read_manifest, write_manifest
+from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
 from oag.graph.schema.declaration import Table
 from oag.graph.schema.entities import ID_KINDS
@@ -101,18 +103,18 @@ def merge(
         assignment = assign_ids(members, inputs.removed, registry, first_free_id, settings, scratch)
     with step("choosing values and rewriting edges"):
         tables: dict[str, DataFrame] = {}
+        source_ids = clusters_by_source_id(inputs.clustered, inputs.mentions, inputs.items)
+        values = resolve_values(corrections, source_ids, assignment.entities, assignment.registry.retired)
         run_concurrently(
             lambda: assignment.registry.save(snapshot.registry),
-            lambda: tables.update(_build_tables(inputs, assignment.entities, snapshot, settings, scratch)),
+            lambda: tables.update(_build_tables(inputs, assignment.entities, values, snapshot, settings, scratch)),
         )
         tables["redirects"] = retired = read_table(spark, RETIRED, snapshot.registry / RETIRED.name)
     with step("writing the tables"):
         run_concurrently(*(partial(_write, snapshot, name, rows) for name, rows in tables.items()))
         if parent:
             record_earlier_texts(spark, parent, snapshot)
-    save_corrections(snapshot.path, corrections)
-    resolved_mentions = read_manifest(links / snapshot.resolved_mentions_file.name) or {"pins": {}}
-    write_manifest(snapshot.resolved_mentions_file, resolved_mentions)
+    store_corrections(snapshot, links, corrections, values)
     rows = {name: count_rows(snapshot.table(name)) for name in TABLES}
     counts = assignment.counts + (_count_newly_retired(retired) if rows["redirects"] else Counter())
     outcomes = ("kept", "regained", "new", *REDIRECT_REASONS)
@@ -185,7 +187,12 @@ def _cluster_ids(entities: DataFrame, kind: str, key: str = "cluster", *extra_co
 
 
 def _build_tables(
-    inputs: Inputs, entities: DataFrame, snapshot: Snapshot, settings: MergeSettings, scratch: Location
+    inputs: Inputs,
+    entities: DataFrame,
+    corrected: SetValues,
+    snapshot: Snapshot,
+    settings: MergeSettings,
+    scratch: Location,
 ) -> dict[str, DataFrame]:
     """Build the snapshot's tables under their stable ids, and return them by name for the caller to write.
 
@@ -205,21 +212,23 @@ def _build_tables(
     references, authorships, orcids = run_concurrently(
         lambda: edges.resolve_references(inputs.records, record_ids, scratch / "references"),
         lambda: write_table(author_lists, AUTHORSHIPS, snapshot.table(AUTHORSHIPS.name)),
-        lambda: checkpoint(authors.owned_orcids(inputs.mentions, author_ids), scratch / "orcids"),
+        lambda: checkpoint(
+            corrected.apply_to_orcids(authors.owned_orcids(inputs.mentions, author_ids)), scratch / "orcids"
+        ),
     )
     citations = write_sorted(edges.citation_table(references), CITATIONS, snapshot.table(CITATIONS.name))
     candidates = _candidate_records(inputs, record_ids, items["venue"], citations)
     values = checkpoint(papers.canonical_values(candidates, settings.precedence), scratch / "values")
     works = authorships.join(values.select("paper_id", "family_id"), "paper_id").select("author_id", "family_id")
-    people = authors.author_table(inputs.mentions, author_ids, orcids)
+    people = authors.author_table(inputs.mentions, author_ids, orcids, corrected)
     return {
-        "papers": values,
+        "papers": corrected.apply("paper", values),
         # A mention that the linker left out gets a null id, which the gates refuse.
         "mentions": inputs.mentions.join(author_ids, "author", "left"),
         "authors": edges.with_count(people, "author_id", works.distinct(), "author_id", "n_papers"),
         "author_sources": edges.author_source_table(inputs.mentions, author_ids, orcids),
-        **venue_tables(items["venue"], scratch),
-        **institution_tables(items["affiliation"]),
+        **venue_tables(items["venue"], scratch, corrected),
+        **institution_tables(items["affiliation"], corrected),
         "fields": fields.field_table(items["field"]),
         "field_parents": fields.field_parent_table(inputs.source_fields, items["field"]),
         "paper_fields": fields.paper_field_table(inputs.field_uses, record_ids, items["field"]),
@@ -227,7 +236,7 @@ def _build_tables(
         "paper_sources": edges.paper_source_table(record_ids, references),
         "errata": edges.errata_table(record_ids, paper_ids, references),
         "rejects": inputs.rejects,
-        PROVENANCE.name: papers.provenance_table(values),
+        PROVENANCE.name: corrected.without_provenance(papers.provenance_table(values)),
         ENTITIES.name: entities,
     }
 

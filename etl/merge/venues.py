@@ -13,6 +13,7 @@ from oag.etl.link.rows import Row
 from oag.etl.link.venues.canonical_name import all_names, best_name
 from oag.etl.link.venues.parents import parent_keys
 from oag.etl.merge.edges import source_id_table
+from oag.etl.merge.set_values import NO_VALUES, SetValues
 from oag.etl.merge.spelling import is_well_encoded
 from oag.graph.arrow_sql import with_columns
 from oag.graph.lake.locations import Location
@@ -33,13 +34,15 @@ VENUE_VALUES = pa.schema(
 """A venue's chosen values. A workshop's `parent_keys` are matched with the `own_keys` of conferences."""
 
 
-def venue_tables(items: DataFrame, scratch: Location) -> dict[str, DataFrame]:
+def venue_tables(items: DataFrame, scratch: Location, corrected: SetValues = NO_VALUES) -> dict[str, DataFrame]:
     """Return `venues` and the tables of their names and source ids, by table name."""
     venues = checkpoint(map_groups(items, "venue_id", _describe_venues, VENUE_VALUES, ["item"]), scratch / "venues")
     parents = _find_parents(venues)
     return {
-        "venues": venues.select("venue_id", "name", "kind", "issn").join(parents, "venue_id", "left"),
-        "venue_names": venues.selectExpr("venue_id", "explode(names) AS name"),
+        "venues": corrected.apply("venue", venues.select("venue_id", "name", "kind", "issn")).join(
+            parents, "venue_id", "left"
+        ),
+        "venue_names": corrected.with_names("venue", venues.selectExpr("venue_id", "explode(names) AS name")),
         "venue_sources": source_id_table(items, "venue_id"),
     }
 

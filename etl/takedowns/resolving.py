@@ -112,10 +112,11 @@ def _entity_fingerprints(
     groups = lookup.versions(named) if kind == "paper" else named
     own_ids, shared_ids = lookup.source_ids(kind, groups)
     names = lookup.names(kind, groups) if kind in NAME_LINKED_KINDS else {}
-    fingerprints = {}
+    fingerprints, merged_ids = {}, lookup.merged_ids(groups)
     for index, ids in groups.items():
         sides = [*own_ids[index], *names.get(index, ())]
         digests = {stable_hash(Trait.FLAG, "orcid") for side in sides if side.source == "orcid"}
+        digests |= {Side(id=old_id).digest for old_id in merged_ids[index]}  # Earlier lines may use these.
         if kind == "author":
             digests |= {stable_hash(Trait.SHARED_ID, side) for side in shared_ids[index]}
         exact = exact_fingerprint(lines[index], lines[index].left, *sides)

@@ -134,6 +134,11 @@ class Snapshot:
         return self.registry / "pins.json"
 
     @property
+    def set_values_file(self) -> Location:
+        """The file that lists the values which corrections set, for `oag explain`. Older snapshots have none."""
+        return self.evidence / "set_values.json"
+
+    @property
     def table_files(self) -> list[Location]:
         """The Parquet files of all the tables."""
         return sorted_glob(self.path / "tables", "*/*.parquet")

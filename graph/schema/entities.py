@@ -26,6 +26,8 @@ class EntityKind:
     """What the link stage clusters into one entity. None if the kind is not linked, and so takes no corrections."""
     max_cluster_size: int = 0
     """A cluster with more members than this counts as oversized in the quality gates. 0 sets no limit."""
+    settable_columns: tuple[str, ...] = ()
+    """The columns to which a `set` line of the corrections can give a value."""
 
     @property
     def id_column(self) -> str:
@@ -48,10 +50,23 @@ class EntityKind:
 ENTITY_KINDS = {
     kind.name: kind
     for kind in (
-        EntityKind("paper", PAPERS, label_column="title", members="records", max_cluster_size=20),
-        EntityKind("author", AUTHORS, members="mentions", max_cluster_size=200),
-        EntityKind("venue", VENUES),
-        EntityKind("affiliation", AFFILIATIONS),
+        EntityKind(
+            "paper",
+            PAPERS,
+            label_column="title",
+            members="records",
+            max_cluster_size=20,
+            settable_columns=("title", "year", "doi", "kind", "retracted"),
+        ),
+        EntityKind(
+            "author",
+            AUTHORS,
+            members="mentions",
+            max_cluster_size=200,
+            settable_columns=("name", "orcid", "affiliation"),
+        ),
+        EntityKind("venue", VENUES, settable_columns=("name", "kind", "issn")),
+        EntityKind("affiliation", AFFILIATIONS, settable_columns=("name", "country", "city", "kind", "ror")),
         EntityKind("field", FIELDS, members=None),
         EntityKind("funder", FUNDERS, members=None),
     )

@@ -70,7 +70,11 @@ def run_rollback(args: argparse.Namespace) -> None:
     model = current_model(lake)
     info(f"Snapshot {target.name} is now current, with {'the model ' + model['model'] if model else 'no model'}.")
     warn_of_remains(lake)
-    if dropped := set(map(str, load_corrections(previous.path))) - set(map(str, load_corrections(target.path))):
+    kept = {line.key for line in load_corrections(target.path)}
+    lost = [line for line in load_corrections(previous.path) if line.key not in kept]
+    if decisions := {line.decision for line in lost if line.decision}:
+        info(f"{format_count(len(decisions), 'decision')} of curators will be pending again: see `oag corrections`.")
+    if dropped := [line for line in lost if not line.decision]:
         listing = f"`oag corrections --snapshot {previous.name} --format csv`"
         info(f"{len(dropped):,} of the corrections of {previous.name} no longer apply. List them with {listing}.")
     print(target.name)

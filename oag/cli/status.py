@@ -10,6 +10,7 @@ from oag.errors import InputError
 from oag.graph.lake.layout import LOCK_SCOPES, MANIFEST, SHARD_MANIFEST, Json, Lake, Snapshot, read_manifest
 from oag.graph.lake.locations import sorted_glob
 from oag.graph.lake.models import current_model, finished_models, trained_on
+from oag.progress import format_count
 
 
 def register(commands: Commands) -> None:
@@ -37,6 +38,7 @@ def run_status(args: argparse.Namespace) -> None:
         "model": model and model["model"],
         "writers": {scope: writer for scope in LOCK_SCOPES if (writer := lake.lock_holder(scope))},
         "last_run": _run_status(lake, last_run) if last_run else None,
+        "pending_decisions": _count_pending_decisions(lake),
         "failed_fetch": read_manifest(failed_fetch_file(lake)),
         "refused_dumps": read_manifest(refused_dumps_file(lake)),
         "snapshots": [_snapshot_status(lake, snapshot) for snapshot in snapshots],
@@ -44,9 +46,18 @@ def run_status(args: argparse.Namespace) -> None:
     print(json.dumps(state, indent=2) if args.format == "json" else "\n".join(_format_status(state)))
 
 
+def _count_pending_decisions(lake: Lake) -> int:
+    """Count the decisions and undos that wait for a build. A lake without any needs none of the build's packages."""
+    if not lake.decisions.is_dir():
+        return 0
+    from oag.pipeline.decisions import unapplied_entries
+
+    return len(unapplied_entries(lake))
+
+
 def _run_status(lake: Lake, name: str) -> Json:
     """Return the stages that a run has finished, with their times, and why any were skipped or failed."""
-    from oag.pipeline.failures import FAILURE_FILE
+    from oag.pipeline.runs import FAILURE_FILE
 
     work = lake.work(name)
     finished = {stage: manifest for stage in STAGE_NAMES if (manifest := read_manifest(work / f"{stage}.json"))}
@@ -90,6 +101,8 @@ def _format_status(state: Json) -> Iterator[str]:
             yield f"stopped   in {failure['stage']}, at {failure['at']}: {failure['reason']}"
         elif run["snapshot"] != state["current"] and "build" not in state["writers"]:
             yield "          not published: it is between two tasks, was killed or timed out, or stopped at --until"
+    if count := state["pending_decisions"]:
+        yield f"pending   {format_count(count, 'decision')} of curators, which `oag corrections` lists"
     if failure := state["failed_fetch"]:
         yield f"fetch     failed at {failure['at']}: {failure['reason']}"
     if refusal := state["refused_dumps"]:

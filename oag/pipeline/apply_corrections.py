@@ -1,8 +1,8 @@
 """The first step of the link stage: check new corrections, apply the takedowns, and prepare the pairs for linking.
 
-A *line* is one correction, and its *sides* name what it is about. A *pair* is a `same` or `different` line, and is the
-only kind with a `right` side. A takedown's *fingerprint* is what identifies its subject in any month's records. See
-`oag.etl.corrections` for these terms.
+A *line* is one correction, and its *sides* name what it is about. A *pair* is a `same`, `different` or `split` line,
+and is the only kind with a `right` side. A takedown's *fingerprint* is what identifies its subject in any month's
+records. See `oag.etl.corrections` for these terms.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,10 @@ from functools import partial
 
 from pyspark.sql import SparkSession
 
+from oag.etl.corrections.journal import Outcomes
 from oag.etl.corrections.lines import (
+    LINKER_SOURCES,
+    TAKEDOWN_ACTIONS,
     Correction,
     KindAndSide,
     covering_lines,
@@ -41,11 +44,9 @@ from oag.etl.takedowns.search import with_fingerprint
 from oag.etl.takedowns.summary import describe_removals, removed_counts, rows_taken_down
 from oag.graph.lake.layout import Json, Snapshot, write_manifest
 from oag.graph.lake.locations import Location
+from oag.pipeline.decisions import decisions_without_records, report_decisions
 from oag.pipeline.versions import link_version
 from oag.progress import info, step
-
-LINKER_SOURCES = ("ror", "registry", "name")
-"""The `source` of sides that name a registry's organisation or a parsed address. These need not be in any record."""
 
 
 @dataclass(frozen=True)
@@ -66,12 +67,12 @@ class BuildContext:
 
 
 def apply_corrections(
-    build: BuildContext, corrections: Sequence[Correction], folder: Location, show_names: bool
+    build: BuildContext, corrections: Sequence[Correction], outcomes: Outcomes, folder: Location, show_names: bool
 ) -> tuple[list[Correction], Json]:
     """Apply the takedowns to the records. Return the `same` and `different` lines for the linker, and removal counts.
 
-    `folder` receives the records that the takedowns changed, and the corrections and resolved mentions for the snapshot
-    to store. Unless `show_names` is true, the log does not name what was removed.
+    `folder` receives the records that the takedowns changed, and the corrections, resolved mentions and `outcomes` of
+    decisions for the snapshot to store. Unless `show_names` is true, the log does not name what was removed.
     """
     records = parsed_records(build.spark, build.parsed)
     # Express every line in terms of today's records: graph ids become members, and mentions get their new positions.
@@ -79,12 +80,19 @@ def apply_corrections(
     resolved = resolve_mentions(records, lines, build.parent)
     for warning in resolved.warnings:
         info(f"  {warning}")
-    pairs, old_takedowns = [line for line in resolved.corrections if line.right], takedowns_of(resolved.corrections)
 
-    # Stop if a new line names something that does not exist.
+    # Stop if a new line of the file names something that does not exist. A decision that does so is set aside.
     unchecked = [line for line in resolved.corrections if line.since is None or _is_unresolved(line)]
     in_dumps = sides_in_records(records, set(sides_of(unchecked)))
     _refuse_unknown_sides(corrections, in_dumps, build)
+    outcomes = outcomes.with_set_aside(decisions_without_records(resolved.corrections, in_dumps))
+    corrections, current = (
+        [line for line in given if line.decision not in outcomes.set_aside]
+        for given in (corrections, resolved.corrections)
+    )
+    report_decisions(corrections, outcomes, build.parent)
+    outcomes.save(folder)
+    pairs, old_takedowns = [line for line in current if line.right], takedowns_of(current)
 
     # Take the subjects out of the records, and report the takedowns that are new or found something new.
     takedowns, namesakes = _resolve_takedowns(build, old_takedowns, pairs, in_dumps)
@@ -96,7 +104,10 @@ def apply_corrections(
     # Store the lines as they were given, with their new fingerprints, and the resolved mentions ("pins"),
     # except for those whose keys would name a removed person.
     fingerprints = (line.fingerprint for line in takedowns)
-    stored = [line if line.right else replace(line, fingerprint=next(fingerprints)) for line in corrections]
+    stored = [
+        replace(line, fingerprint=next(fingerprints)) if line.action in TAKEDOWN_ACTIONS else line
+        for line in corrections
+    ]
     save_corrections(folder, [_with_since(line, build) for line in stored])
     safe_keys = {pin_name(line, side) for line in anonymise(lines, takedowns) for side in line.sides}
     pins = {name: member for name, member in resolved.pins.items() if name in safe_keys}
@@ -135,16 +146,20 @@ def _refuse_unknown_sides(corrections: Sequence[Correction], in_dumps: set[KindA
 
     Old corrections are not checked, because their records may have left the dumps.
     """
-    new_lines, lookups = [line for line in corrections if line.new], list(map(Lookup, build.ancestors))
+    new_lines, lookups = (
+        [line for line in corrections if line.new and not line.decision],
+        list(map(Lookup, build.ancestors)),
+    )
     absent = {(kind, side) for kind, side in sides_of(new_lines) if side.id is None} - in_dumps
     absent = absent.difference(covering_lines(absent, (line for line in corrections if not line.new)))
     prefetch_until_found(lookups, absent.intersection(sides_of(removals_of(new_lines))))
     problems = []
     for line in new_lines:
-        for side in line.sides:
-            if (line.kind, side) not in absent or (line.right and side.source in LINKER_SOURCES):
+        for _, side in sides_of([line]):
+            is_takedown = line.action in TAKEDOWN_ACTIONS
+            if (line.kind, side) not in absent or (not is_takedown and side.source in LINKER_SOURCES):
                 continue
-            if line.right:
+            if not is_takedown:
                 problems.append(problem_at(line, f"no {line.kind} matches {side}"))
             elif line.action == "drop" or not any(lookup.ids(line.kind, side) for lookup in lookups):
                 message = f"no {line.kind} in the dumps matches {side}, so nothing was removed"

@@ -66,7 +66,8 @@ def refuse_withdrawn_dumps(
 
     The suspect dumps are those that were new in the withdrawn snapshot. The fault counts as dealt with if the
     corrections have changed, or if one of those dumps was taken away. In a landing folder, a dump that is merely
-    superseded by a newer delivery has not been taken away.
+    superseded by a newer delivery has not been taken away. A curator's later decision is not a change, because it was
+    not made with the fault in mind.
     """
     from oag.etl.corrections.stored import load_corrections
 
@@ -81,7 +82,10 @@ def refuse_withdrawn_dumps(
             for source, dump in suspect.items()
             if is_from_landing and dump["file"] not in paths and locate(dump["file"]).exists()
         ]
-        same_corrections = set(map(str, corrections)) == set(map(str, load_corrections(snapshot.path)))
+        applied = load_corrections(snapshot.path)
+        decided = {line.decision for line in applied}
+        compared = {line.key for line in corrections if not line.decision or line.decision in decided}
+        same_corrections = compared == {line.key for line in applied}
         if repeated and suspect.keys() == {*repeated, *superseded} and same_corrections:
             raise InputError(
                 f"snapshot {snapshot.name} was rolled back, and this build has its dumps of {', '.join(repeated)} "

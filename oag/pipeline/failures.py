@@ -10,9 +10,7 @@ from oag.errors import DISK_FULL, GateRefusal, InputError, NothingToDo, OagError
 from oag.etl.normalize.emails import remove_emails
 from oag.graph.lake.layout import Json, Lake, current_user, now, read_manifest, write_manifest
 from oag.graph.lake.locations import Location, free_disk, replace_text
-from oag.pipeline.runs import RUN_FILE, Run, unfinished_run_name
-
-FAILURE_FILE, ACCEPTED_FILE = "failure.json", "accepted.json"
+from oag.pipeline.runs import ACCEPTED_FILE, FAILURE_FILE, RUN_FILE, Run, unfinished_run_name
 
 
 def explain_error(run: Run, stage: str, error: Exception) -> OagError | OSError:

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from oag.errors import OagError
+from oag.etl.corrections.journal import scrubbed_entries
 from oag.etl.corrections.lines import Correction
 from oag.etl.corrections.stored import anonymise, load_corrections, save_corrections
+from oag.graph.lake.journal import Journal
 from oag.graph.lake.layout import LOCK_SCOPES, MANIFEST, Lake, Snapshot
 from oag.graph.lake.locations import Location, remove_tree
 from oag.graph.lake.models import current_model
@@ -24,13 +26,13 @@ if TYPE_CHECKING:
 
 
 def find_purgeable(lake: Lake) -> list[remains.Remains]:
-    """Return the parsed dumps, snapshots and replaced models from which `oag gc` can purge taken-down data.
+    """Return the parsed dumps, snapshots, journal and replaced models from which `oag gc` can purge taken-down data.
 
     A takedown that release 8b17508 stored is left until a build has looked up what it removes.
     """
     takedowns = _resolved_takedowns(lake)
     dumps, snapshots = remains.in_parsed_dumps(lake, takedowns), remains.in_snapshots(lake, takedowns)
-    return [*dumps, *snapshots, *_obsolete_models(lake, takedowns)]
+    return [*dumps, *snapshots, *remains.in_decisions(lake, takedowns), *_obsolete_models(lake, takedowns)]
 
 
 def _obsolete_models(lake: Lake, takedowns: Sequence[Correction]) -> list[remains.Remains]:
@@ -42,13 +44,17 @@ def _obsolete_models(lake: Lake, takedowns: Sequence[Correction]) -> list[remain
 
 
 def purge(lake: Lake, data: remains.Remains, settings: Settings) -> None:
-    """Remove taken-down data from one folder: rewrite a parsed dump or a snapshot, or delete a model or partial build.
+    """Remove taken-down data from one folder: rewrite it, or delete it if it is a model or a partial build.
 
-    The caller must be the lake's only writer.
+    The caller must be the lake's only writer, apart from curators, who only add to the journal.
     """
     folder, snapshot = data.folder, Snapshot(data.folder)
     lake.confirm_locks()
-    if folder.parent == lake.model_pointer.parent:  # A model cannot be edited, so it is deleted.
+    if folder == lake.decisions:
+        journal = Journal(folder)
+        for entry, _ in scrubbed_entries(journal.entries(), data.takedowns):
+            journal.replace(entry)
+    elif folder.parent == lake.model_pointer.parent:  # A model cannot be edited, so it is deleted.
         Garbage(folder, "replaced").remove()
     elif not (folder / MANIFEST).is_file():  # A build that has not finished, and began before the takedown.
         Garbage(folder, "unfinished").remove()

@@ -109,7 +109,7 @@ def _store_takedowns(snapshot: Snapshot, takedowns: Sequence[Correction]) -> Non
 
     Resolved mentions ("pins") whose keys name a removed person are deleted.
     """
-    lines = list({str(line): line for line in (*load_corrections(snapshot.path), *takedowns)}.values())
+    lines = list({line.key: line for line in (*load_corrections(snapshot.path), *takedowns)}.values())
     if stored := read_manifest(snapshot.resolved_mentions_file):
         personal = {str(side) for _, side in masked_sides(lines, takedowns)}
         pins = {name: member for name, member in stored["pins"].items() if not any(side in name for side in personal)}

@@ -7,10 +7,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+from oag.etl.corrections.journal import scrubbed_entries
 from oag.etl.corrections.lines import Correction, removals_of
-from oag.etl.corrections.stored import inherited_corrections, load_corrections, masked_sides
+from oag.etl.corrections.stored import erased_values, inherited_corrections, load_corrections, masked_sides
 from oag.etl.takedowns.purge_marks import pending_in_parsed, pending_in_snapshot, pending_takedowns, takedown_marks
 from oag.graph.lake.inventory import UNFINISHED
+from oag.graph.lake.journal import Journal
 from oag.graph.lake.layout import Json, Lake, Snapshot
 from oag.graph.lake.locations import Location, sorted_glob
 from oag.graph.lake.models import current_model, finished_models, snapshots_read
@@ -53,11 +55,12 @@ def in_parsed_dumps(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Rem
 def in_snapshots(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
     """Yield each snapshot, published or not, that may still contain taken-down data, with the takedowns concerned.
 
-    A snapshot whose tables `oag gc` removed still has its corrections, which may contain a person's name.
+    A snapshot whose tables `oag gc` removed still has its corrections, which may contain a person's name or a value.
     """
     for snapshot in map(Snapshot, sorted_glob(lake.root / "snapshots", "*")):
         if snapshot.is_collected:
-            naming = set(chain(*masked_sides(load_corrections(snapshot.path), takedowns).values()))
+            lines = load_corrections(snapshot.path)
+            naming = set(chain(*masked_sides(lines, takedowns).values(), *erased_values(lines, takedowns).values()))
             pending = [line for line in takedowns if line in naming]
         elif purge_plan_folder(snapshot).is_dir():
             pending = list(takedowns)
@@ -67,6 +70,13 @@ def in_snapshots(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remain
             pending = pending_in_snapshot(lake.work(snapshot.name) / "link", pending)
         if pending:
             yield Remains(snapshot.path, pending)
+
+
+def in_decisions(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
+    """Yield the journal of decisions, if it has a reason, a value or a name that is about a removed subject."""
+    found = scrubbed_entries(Journal(lake.decisions).entries(), takedowns) if takedowns else []
+    if concerned := {line for _, lines in found for line in lines}:
+        yield Remains(lake.decisions, [line for line in takedowns if line in concerned])
 
 
 def in_derived_folders(lake: Lake, snapshots: Sequence[Remains]) -> Iterator[Remains]:

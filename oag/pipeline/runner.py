@@ -69,7 +69,9 @@ def _open_build(lake: Lake, name: str | None, settings: Settings, first_stage: s
     Only `ingest` looks at the landing folder, so a later delivery waits for the next run.
     """
     if first_stage != "ingest":
-        return open_run(lake, name, replace(settings, sources={}) if settings.landing else settings)
+        return open_run(
+            lake, name, replace(settings, sources={}) if settings.landing else settings, is_later_stage=True
+        )
     run = open_run(lake, name, with_deliveries(lake, settings, scheduled), scheduled)
     if scheduled and run.snapshot.name == lake.current() and (run.shards / SHARD_MANIFEST).is_file():
         raise NothingToDo(f"nothing is new since snapshot {run.snapshot.name}")

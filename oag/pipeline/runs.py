@@ -13,20 +13,21 @@ from oag.errors import InputError, NothingToDo
 from oag.graph.lake.layout import Json, Lake, Snapshot, read_manifest, write_manifest
 from oag.graph.lake.locations import Location, locate, sorted_glob
 from oag.graph.lake.losses import check_first_build, check_nothing_lost
-from oag.graph.lake.rollback import recently_withdrawn
 from oag.pipeline.earlier_builds import find_build_by_file_times, find_same_build, refuse_withdrawn_dumps
 from oag.pipeline.landing import newest_deliveries
 from oag.pipeline.parsed import digest_cache, listing_cache, parsed_folder
 from oag.pipeline.settings import Settings
 from oag.pipeline.versions import digest, dump_version
+from oag.progress import format_count, info
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
+    from oag.etl.corrections.journal import Outcomes
     from oag.etl.corrections.lines import Correction
     from oag.etl.ingest.dumps import Dump
 
-RUN_FILE = "run.json"
+RUN_FILE, FAILURE_FILE, ACCEPTED_FILE = "run.json", "failure.json", "accepted.json"
 PARQUET_COMPRESSION = 4
 """Roughly how many times larger a table is in Spark than as Parquet files."""
 
@@ -45,6 +46,8 @@ class Run:
     """A digest of the dumps, corrections and merge settings. Manifests store it under the key `inputs`."""
     is_scheduled: bool = False
     """Whether a scheduler such as Airflow started the run."""
+    outcomes: "Outcomes | None" = None
+    """What has become of curators' decisions, including those that this run has set aside before its first stage."""
 
     @property
     def parent_name(self) -> str | None:
@@ -99,11 +102,14 @@ def with_deliveries(lake: Lake, settings: Settings, scheduled: bool = False) -> 
     return replace(settings, sources=sources)
 
 
-def open_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool = False) -> Run:
+def open_run(
+    lake: Lake, name: str | None, settings: Settings, scheduled: bool = False, is_later_stage: bool = False
+) -> Run:
     """Return the run that builds the settings' sources. Without sources, continue the named run, or else the latest.
 
     If those dumps have been built already, the result is the run of that published snapshot. A `scheduled` run counts
-    them as built even if oag has been upgraded since.
+    them as built even if oag has been upgraded since. A stage after `ingest` (`is_later_stage`) takes up no new
+    decisions of curators.
     """
     if not settings.sources:
         if name and lake.snapshot(name).manifest and not settings.corrections:
@@ -115,17 +121,16 @@ def open_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool =
             settings = replace(settings, sources=sources, corrections=corrections)
             # A published snapshot is never changed, so its dumps with new corrections get a new name.
             name = None if lake.snapshot(recorded["snapshot"]).manifest else name
-    return _plan_run(lake, name, settings, scheduled)
+    return _plan_run(lake, name, settings, scheduled, is_later_stage)
 
 
-def _plan_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool) -> Run:
+def _plan_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool, is_later_stage: bool) -> Run:
     """Read the dumps and corrections. Return the run of a snapshot that was built from them, or record a new run."""
-    from oag.etl.corrections.in_force import corrections_in_force
     from oag.etl.corrections.lines import removals_of
-    from oag.etl.corrections.stored import inherited_corrections
     from oag.etl.ingest.dumps import find_dumps, with_digests
     from oag.etl.sources.catalogue import SOURCES
     from oag.etl.takedowns.purge_marks import invalidate_if_restored
+    from oag.pipeline.decisions import plan_corrections, unapplied_entries
 
     if unknown := [source for source in settings.merge.precedence if source not in SOURCES]:
         raise InputError(f"merge.precedence names {unknown[0]!r}, but the sources are {', '.join(SOURCES)}")
@@ -133,17 +138,29 @@ def _plan_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool)
     dumps = find_dumps(settings.sources, settings.ingest, listing_cache(lake))
     parent = lake.published() if lake.current() else None
     published = lake.snapshot(name) if name and lake.snapshot(name).manifest else None
-    inherited = inherited_corrections(published or parent, () if published else recently_withdrawn(lake))
-    corrections = corrections_in_force(settings.corrections, inherited, lake.kept_lineage(name if published else None))
+    begun = None if published else _run_under_way(lake, name, is_later_stage)
+    entry_ids = begun.get("decisions", ()) if begun else () if is_later_stage else None
+    plan = plan_corrections(lake, published, settings.corrections, entry_ids)
 
     # Release 8b17508 applied takedowns less widely, so a scheduled build that has any does not reuse its snapshots.
-    may_reuse = published or (scheduled and name is None and not removals_of(corrections))
-    if may_reuse and (same := find_build_by_file_times(lake, published, dumps, corrections, settings)):
+    may_reuse = published or (scheduled and name is None and not removals_of(plan.lines) and not plan.entry_ids)
+    if may_reuse and (same := find_build_by_file_times(lake, published, dumps, plan.lines, settings)):
         lake.check_reservation()
         return _reuse_snapshot(lake, same, settings, scheduled)
 
     dumps = with_digests(dumps, digest_cache(lake))
-    input_digest = digest(list(map(dump_version, dumps)), sorted(map(str, corrections)), asdict(settings.merge))
+    versions = list(map(dump_version, dumps))
+    input_digest = digest(versions, plan.digest_parts, asdict(settings.merge))
+    if (
+        begun
+        and not is_later_stage
+        and (waiting := {entry["id"] for entry in unapplied_entries(lake)} - {*plan.entry_ids})
+    ):
+        if input_digest == begun["inputs"]:
+            info(f"This build had begun before {format_count(len(waiting), 'decision')}, which the next one applies.")
+        else:  # It has other dumps or corrections, so it starts again anyway.
+            plan = plan_corrections(lake, published, settings.corrections, None)
+            input_digest = digest(versions, plan.digest_parts, asdict(settings.merge))
     lake.check_reservation(input_digest)
     if published:
         if (published.manifest or {})["inputs"] != input_digest:
@@ -155,15 +172,33 @@ def _plan_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool)
     if parent is None:
         check_first_build(lake)
     if name is None and not (name := unfinished_run_name(lake, input_digest)):
-        refuse_withdrawn_dumps(lake, dumps, corrections, settings.landing is not None)
+        refuse_withdrawn_dumps(lake, dumps, plan.lines, settings.landing is not None)
         name = _new_snapshot_name(lake)
 
-    run = Run(lake, lake.snapshot(name), settings, parent, dumps, corrections, input_digest)
+    run = Run(lake, lake.snapshot(name), settings, parent, dumps, plan.lines, input_digest, outcomes=plan.outcomes)
     for folder in run.parsed_folders.values():
-        invalidate_if_restored(folder, corrections)
-    record = {"snapshot": name, "sources": settings.sources, "corrections": settings.corrections}
+        invalidate_if_restored(folder, plan.lines)
+    record: Json = {"snapshot": name, "sources": settings.sources, "corrections": settings.corrections}
+    record |= {"decisions": plan.entry_ids} if plan.entry_ids else {}
     write_manifest(run.work / RUN_FILE, record | {"parent": lake.current(), "inputs": input_digest})
     return run
+
+
+def _run_under_way(lake: Lake, name: str | None, is_later_stage: bool) -> Json | None:
+    """Return the record of the named or latest unfinished run, if it should keep to the decisions that it began with.
+
+    A run that failed and is started again from `ingest` takes up the later ones, which may mend it. But if an operator
+    has accepted its gates, that holds only for the same inputs.
+    """
+    if not (run_name := name or unfinished_run_name(lake)) or not lake.current():
+        return None
+    work = lake.work(run_name)
+    if not (recorded := read_manifest(work / RUN_FILE)) or recorded["parent"] != lake.current():
+        return None
+    failure, accepted = (read_manifest(work / file) or {} for file in (FAILURE_FILE, ACCEPTED_FILE))
+    has_failed = failure.get("inputs") == recorded["inputs"] != accepted.get("inputs")
+    repeats_current = name is None and recorded["inputs"] == (lake.published().manifest or {})["inputs"]
+    return recorded if is_later_stage or not (has_failed or repeats_current) else None
 
 
 def published_run(lake: Lake, snapshot: Snapshot, settings: Settings) -> Run:
@@ -177,8 +212,8 @@ def _reuse_snapshot(lake: Lake, snapshot: Snapshot, settings: Settings, schedule
     """Return the run of a snapshot that needs no rebuilding. Refuse it if it was rolled back."""
     if lake.is_withdrawn(snapshot.name):
         raise (NothingToDo if scheduled else InputError)(
-            f"these dumps produced snapshot {snapshot.name}, which was rolled back: use other dumps or corrections, "
-            f"build them again under a new --snapshot, or restore it with `oag rollback {snapshot.name}`"
+            f"these dumps produced snapshot {snapshot.name}, which was rolled back: change the dumps, corrections or "
+            f"decisions, build them again under a new --snapshot, or restore it with `oag rollback {snapshot.name}`"
         )
     return published_run(lake, lake.published(snapshot.name), settings)
 

@@ -39,16 +39,20 @@ class Stage:
 
 def _link(run: Run, scratch: Location) -> Json:
     """Apply the corrections and takedowns, and then link the records that remain."""
+    from oag.etl.corrections.journal import Outcomes
     from oag.etl.link.stage import link_all
     from oag.etl.takedowns.remaining import remaining_records
     from oag.pipeline.apply_corrections import BuildContext, apply_corrections
+    from oag.pipeline.decisions import relinked_authors
 
     spark, parsed, folder = run.spark(), list(run.parsed_folders.values()), run.work / "link"
     ancestors = run.lake.kept_lineage(run.parent.name) if run.parent else []
     build = BuildContext(spark, parsed, run.snapshot, ancestors, scratch / "corrections")
-    pairs, removals = apply_corrections(build, run.corrections, folder, show_names=not run.is_scheduled)
+    outcomes, relinked = run.outcomes or Outcomes(), relinked_authors(run.parent, run.corrections)
+    pairs, removals = apply_corrections(build, run.corrections, outcomes, folder, show_names=not run.is_scheduled)
     records, evidence = remaining_records(spark, parsed, folder), run.snapshot.evidence
-    return link_all(spark, parsed, records, folder, evidence, run.parent, pairs, scratch, link_version()) | removals
+    result = link_all(spark, parsed, records, folder, evidence, run.parent, pairs, scratch, link_version(), relinked)
+    return result | removals
 
 
 def _summarise_link(result: Json) -> str:
@@ -186,7 +190,7 @@ STAGES = {
         ),
         Stage(
             "link", previous="ingest", execute=_link, summary=_summarise_link,
-            inputs=lambda run: (run.corrections, run.parent_name, code_version(*BUILD_CODE)),
+            inputs=lambda run: (run.corrections, run.outcomes, run.parent_name, code_version(*BUILD_CODE)),
             output_exists=lambda run, _: (run.work / "link").is_dir() and run.snapshot.evidence.is_dir(),
         ),
         Stage(

@@ -28,6 +28,7 @@ BUILD_CODE = (
     "graph/spark",
     "graph/schema",
     "pipeline/apply_corrections.py",
+    "pipeline/decisions.py",
     *_EXPOSURE_CODE,
     *SHARD_CODE,
 )

@@ -20,7 +20,7 @@ from oag.etl.link.authors.orcids import orcid_ids
 from oag.etl.link.authors.slots import SLOT, build_slots
 from oag.etl.link.authors.subjects import SubjectModel, learn_subjects, sample_slots
 from oag.etl.link.authors.variants import variant_blocks
-from oag.etl.link.constraints import link_groups
+from oag.etl.link.constraints import SPLIT_OFF, link_groups
 from oag.etl.link.linker import RULE_SCORE
 from oag.etl.link.pipeline import LinkResult, link
 from oag.etl.records import Records
@@ -42,29 +42,39 @@ _AUTHOR_FIELDS = (
 
 
 def records_with_context(
-    records: Records, clusters: DataFrame, institutions: DataFrame, parent: Snapshot | None
+    records: Records,
+    clusters: DataFrame,
+    institutions: DataFrame,
+    parent: Snapshot | None,
+    relinked: Sequence[int] = (),
 ) -> DataFrame:
     """Return the records that have authors, with the columns that help to tell people apart:
 
     - `paper` and `venue`: the keys of the record's clusters, from `clusters`;
     - `institutions`: a list of (position, cluster) for its authors' institutions;
     - `topics`: its keywords and fields of study;
-    - `earlier`: a list of (position, raw_name, author_id) for its mentions in the parent snapshot.
+    - `earlier`: a list of (position, raw_name, author_id) for its mentions in the parent snapshot, except for those
+      of the `relinked` authors.
     """
     authors = (f"authors.{field}" for field in _AUTHOR_FIELDS)
     bylines = records.select("record", "source", "source_id", "title", "year", *authors, "keywords", "fields.name")
     topics = F.expr("concat(coalesce(keywords, array()), coalesce(fields.name, array()))")
     bylines = bylines.where("authors IS NOT NULL").withColumn("topics", topics).drop("keywords", "fields")
     listed = institutions.groupBy("record").agg(F.collect_list(F.struct("position", "cluster")).alias("institutions"))
-    return _add_parent_mentions(bylines.join(clusters, "record").join(listed, "record", "left"), records, parent)
+    bylines = bylines.join(clusters, "record").join(listed, "record", "left")
+    return _add_parent_mentions(bylines, records, parent, relinked)
 
 
-def _add_parent_mentions(bylines: DataFrame, records: Records, parent: Snapshot | None) -> DataFrame:
+def _add_parent_mentions(
+    bylines: DataFrame, records: Records, parent: Snapshot | None, relinked: Sequence[int]
+) -> DataFrame:
     """Add to each record the list of its mentions in the parent snapshot, as `earlier`."""
     if not parent:
         no_mentions = F.lit(None).cast("array<struct<position: int, raw_name: string, author_id: bigint>>")
         return bylines.withColumn("earlier", no_mentions)
     mentions = read_table(bylines.sparkSession, MENTIONS, parent.table(MENTIONS.name))
+    if relinked:
+        mentions = mentions.where(~F.col("author_id").isin(*relinked))
     earlier = F.collect_list(F.struct("position", "raw_name", "author_id")).alias("earlier")
     lists = mentions.groupBy("source", "source_id").agg(earlier)
     # Join the narrow keys first, so that the wide records are shuffled only by `record`.
@@ -155,5 +165,10 @@ def _build_items(subjects: SubjectModel, sources: list[str], slots: pa.Table) ->
 
 
 def _person_id_links(items: DataFrame) -> DataFrame:
-    """Link all author rows that share a person id, such as an ORCID or a numbered DBLP name, whatever their blocks."""
-    return link_groups(items.select("id", F.explode("person_ids").alias("person")), "person", RULE_SCORE)
+    """Link all author rows that share a person id, such as an ORCID or a numbered DBLP name, whatever their blocks.
+
+    They are linked to a row that no correction has split off, so that the person's new papers do not follow such a row.
+    """
+    is_split_off = f"coalesce(array_contains(marks.value, '{SPLIT_OFF}'), false) AS is_split_off"
+    rows = items.selectExpr("id", "explode(person_ids) AS person", is_split_off)
+    return link_groups(rows, "person", RULE_SCORE, centre="min_by(id, struct(is_split_off, id))")

@@ -10,9 +10,9 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from oag.etl.corrections.items import member_name
 from oag.etl.corrections.lines import Correction
 from oag.etl.kernels.hashing import stable_hash
-from oag.etl.link.constraints import member_name
 from oag.etl.link.institutions.linker import acronyms_of
 from oag.etl.link.institutions.readings import READING, SHARED_FIELDS
 from oag.etl.link.institutions.registry.organizations import Organization, Registry, RegistryFiles

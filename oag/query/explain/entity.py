@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from oag.etl.link.greedy import JOINED
-from oag.etl.link.linker import MUST_LINK_SCORE, RULE_SCORE
+from oag.etl.link.linker import RULE_SCORE, SPLIT_SCORE
 from oag.etl.link.rows import Row
+from oag.graph.lake.layout import read_manifest
 from oag.graph.schema.entities import ENTITY_KINDS, LINKED_KINDS, TABLE_OF
 from oag.query.explain.evidence import EvidenceReader, Subject
 from oag.query.explain.ties import describe_decision
@@ -25,12 +26,26 @@ def explain_entity(evidence: EvidenceReader, subject: Subject) -> Iterator[str]:
         return
     (values,) = evidence.rows(f"FROM {TABLE_OF[kind]} WHERE {kind}_id = ?", subject.id)
     origins = _value_origins(evidence, subject, values) if kind in LINKED_KINDS else {}
+    corrected = _set_values(evidence, subject)
+    origins |= corrected
     for column, value in list(values.items())[1:]:
-        if value is not None:
+        if value is None and column in corrected:
+            yield f"  {column:<12} (none)  [{corrected[column]}]"
+        elif value is not None:
             text = str(value) if len(str(value)) <= MAX_VALUE_CHARS else f"{str(value)[:MAX_VALUE_CHARS]}…"
             yield f"  {column:<12} {text}" + (f"  [{origins[column]}]" if column in origins else "")
     if kind in LINKED_KINDS:
         yield from _list_items_and_links(evidence, subject)
+
+
+def _set_values(evidence: EvidenceReader, subject: Subject) -> dict[str, str]:
+    """Return, for each column that a `set` line gave its value, a description of that line."""
+    stored = read_manifest(evidence.snapshot.set_values_file) or {"entities": {}}
+    return {
+        column: f"set by a correction since {line['since']}"
+        + (f", decision {line['decision']}" if line["decision"] else "")
+        for column, line in stored["entities"].get(str(subject.id), {}).items()
+    }
 
 
 def _value_origins(evidence: EvidenceReader, subject: Subject, values: Row) -> dict[str, str]:
@@ -80,7 +95,7 @@ def _institution_origins(items: list[Row], values: Row) -> dict[str, str]:
 
 def describe_link(kind: str, score: float) -> str:
     """Say why a link was made: by a correction, by a rule, or with which score."""
-    if score >= MUST_LINK_SCORE:
+    if score >= SPLIT_SCORE:
         return "by a correction"
     return RULES.get(kind, "by a rule") if score == RULE_SCORE else f"score {score:+.1f}"
 
