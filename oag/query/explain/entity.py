@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from oag.etl.link.greedy import JOINED
 from oag.etl.link.rows import Row
+from oag.graph.lake.layout import read_manifest
 from oag.graph.schema.entities import ENTITY_KINDS, LINKED_KINDS, TABLE_OF
 from oag.query.explain.evidence import EvidenceReader, Subject
 from oag.query.explain.links import describe_link
@@ -23,12 +24,26 @@ def explain_entity(evidence: EvidenceReader, subject: Subject) -> Iterator[str]:
         return
     (values,) = evidence.rows(f"FROM {TABLE_OF[kind]} WHERE {kind}_id = ?", subject.id)
     origins = _value_origins(evidence, subject, values) if kind in LINKED_KINDS else {}
+    corrected = _set_values(evidence, subject)
+    origins |= corrected
     for column, value in list(values.items())[1:]:
-        if value is not None:
+        if value is None and column in corrected:
+            yield f"  {column:<12} (none)  [{corrected[column]}]"
+        elif value is not None:
             text = str(value) if len(str(value)) <= MAX_VALUE_CHARS else f"{str(value)[:MAX_VALUE_CHARS]}…"
             yield f"  {column:<12} {text}" + (f"  [{origins[column]}]" if column in origins else "")
     if kind in LINKED_KINDS:
         yield from _list_items_and_links(evidence, subject)
+
+
+def _set_values(evidence: EvidenceReader, subject: Subject) -> dict[str, str]:
+    """Return, for each column that a `set` line gave its value, a description of that line."""
+    stored = read_manifest(evidence.snapshot.set_values_file) or {"entities": {}}
+    return {
+        column: f"set by a correction since {line['since']}"
+        + (f", decision {line['decision']}" if line["decision"] else "")
+        for column, line in stored["entities"].get(str(subject.id), {}).items()
+    }
 
 
 def _value_origins(evidence: EvidenceReader, subject: Subject, values: Row) -> dict[str, str]:
