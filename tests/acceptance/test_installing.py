@@ -7,8 +7,10 @@ import sys
 import zipfile
 
 import pytest
+import requests
 
 from tests.manual import README, blocks, commands
+from tests.web import serving, use_every_part, write_marked_lake
 from tools.references import DOCS
 
 pytestmark = pytest.mark.acceptance
@@ -99,3 +101,12 @@ def test_queries_need_no_extra(wheel, library, tmp_path):
     (tmp_path / "list.txt").write_text("J. Müller and A. Tamm. Folding graphs by hand. 2011.")
     for command in (["sql", "FROM find_paper(1)"], ["show", "1"], ["match", "list.txt"]):
         assert "Folding Graphs by Hand" in run(oag, *command, "--lake", library, "--format=json", folder=tmp_path)
+
+
+def test_the_web_application_needs_no_spark_or_torch(wheel, tmp_path):
+    programs, lake = install(tmp_path, f"{wheel}[web]"), write_marked_lake(tmp_path)
+    assert not {"pyspark", "torch", "pandas"} & set(run(programs / "pip", "list", folder=tmp_path).split())
+    with serving(lake, program=[programs / "oag"], cwd=tmp_path, env={}) as server:
+        use_every_part(server.url)
+        paper = requests.get(f"{server.url}/api/rankings?of=paper").json()["items"][0]["id"]
+        assert "extra <code>build</code>" in requests.get(f"{server.url}/paper/{paper}/explain?a=1&b=2").text

@@ -18,6 +18,8 @@ from oag.graph.schema.tables import TABLES
 from tests.acceptance.environments import CHECKOUT, UV, fresh_environment
 from tests.acceptance.s3 import BUCKET, HOST, serving
 from tests.lakes import build, query
+from tests.web import serving as serving_web
+from tests.web import use_every_part
 
 pytestmark = pytest.mark.acceptance
 LAKE = "--lake=demo-lake"
@@ -43,7 +45,9 @@ LIBRARY_TESTS = (
 def lowest_versions():
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
     extras = [
-        one for extra in ("build", "train", "bench", "iceberg") for one in project["optional-dependencies"][extra]
+        one
+        for extra in ("build", "train", "bench", "iceberg", "web")
+        for one in project["optional-dependencies"][extra]
     ]
     needed = map(Requirement, [*project["dependencies"], *extras])
     return {one.name.lower(): Version(end.version) for one in needed for end in one.specifier if end.operator == ">="}
@@ -55,7 +59,7 @@ def lowest(tmp_path_factory):
         # As in ./run, pip installs torch, so that it is the build that pip's configuration offers.
         pip = [sys.executable, "-m", "pip", f"--python={environment.programs / 'python'}"]
         environment.run(*pip, "install", "--no-deps", "--no-compile", f"torch=={lowest_versions()['torch']}")
-        environment.install_floors("bench", "iceberg")
+        environment.install_floors("bench", "iceberg", "web")
         environment.install("pytest", "psutil")
         yield environment
 
@@ -91,6 +95,12 @@ def test_queries_matching_and_exports(lowest, demo):
         lowest.run("oag", "export", LAKE, f"--format={name}", f"--out={name}")
     for command in (["explain", str(paper)], ["status"], ["verify"]):
         lowest.run("oag", *command, LAKE)
+
+
+def test_the_web_application(lowest, demo, tmp_path):
+    lake = shutil.copytree(demo, tmp_path / "lake")
+    with serving_web(lake, program=[lowest.programs / "oag"], cwd=tmp_path, env=lowest.variables) as server:
+        use_every_part(server.url)
 
 
 def test_the_model_tags_and_a_baseline_uses_it(lowest, demo):

@@ -1,6 +1,5 @@
 """The report in headless Chromium, which can resolve no name."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -12,6 +11,7 @@ from oag.errors import GateRefusal
 from oag.graph.lake.layout import Lake, Snapshot
 from oag.quality.settings import CheckSettings
 from oag.quality.stage import check_snapshot
+from tests.acceptance.browser import FLAGS, chromium_path
 from tests.quality.test_stage import rewrite
 
 pytestmark = pytest.mark.acceptance
@@ -20,13 +20,8 @@ SECTIONS = ["Record", "Overlap", "Papers", "Fill", "Institutions", "Link", "Chan
 
 
 def rendered(file, profile):
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not on PATH")
-    flags = (
-        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync "
-        "--disable-component-update --no-proxy-server --enable-logging=stderr --dump-dom"
-    ).split() + ["--no-sandbox"] * (os.geteuid() == 0)
-    command = [chromium, *flags, "--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={profile}", file.as_uri()]
+    flags = ["--headless", *FLAGS, "--enable-logging=stderr", "--dump-dom", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    command = [chromium_path(), *flags, f"--user-data-dir={profile}", file.as_uri()]
     return subprocess.run(command, capture_output=True, text=True, check=True, timeout=120)
 
 

@@ -10,8 +10,10 @@ from pathlib import Path
 from tests.lakes import source_flags
 from tests.perf.lookups import lookups
 from tests.perf.meter import metered
+from tests.perf.serving import measure_serving
 
 STAGES = ("ingest", "link", "merge", "check", "publish", "shards")
+CASES = ("serve", "skew", "month")
 RECORDS_A_WORK = 2.45
 GIB = 2**30
 OUTSIDE_MAG = 0.6
@@ -152,6 +154,8 @@ def synthetic(records, folder, cases):
         in_new_process(write_dumps, folder / "unfinished", works)
         (folder / "unfinished").rename(dumps)
     full = measure("Synthetic dumps", dumps, folder)
+    if "serve" in cases:
+        measure_serving(folder / "lake")
     if "month" in cases:
         month(dumps, folder, full, works)
     if "skew" in cases:
@@ -163,7 +167,7 @@ def main():
     parser = argparse.ArgumentParser(prog="./run benchmark", description=__doc__.partition(":")[0])
     parser.add_argument("--dumps", type=Path, nargs="*", default=[], help="folders of mag/, aminer/ and dblp/")
     parser.add_argument("--records", type=int, nargs="*", default=[200_000, 2_000_000], help="sizes of synthetic dumps")
-    parser.add_argument("--cases", nargs="*", choices=("skew", "month"), default=["skew", "month"])
+    parser.add_argument("--cases", nargs="*", choices=CASES, default=CASES)
     parser.add_argument("--work", type=Path, help="a folder in which to keep the lakes, and the dumps for next time")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:

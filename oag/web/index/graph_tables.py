@@ -76,11 +76,17 @@ def _neighbours_sql(kind: str, other: str) -> str:
     """Return the entities of the `other` kind that share the most families with each entity of the `kind`."""
     if {kind, other} == {"author", "affiliation"}:  # A person's own institutions, and not those of their co-authors.
         pairs = f"SELECT DISTINCT {kind}_id, {other}_id, paper_id FROM credits_"
+    elif kind == other == "author":
+        pairs = f"""
+            SELECT DISTINCT a.author_id, b.author_id, family_id
+            FROM (FROM authorships JOIN versions_ USING (paper_id) WHERE n_authors <= {MAX_TEAM_SIZE}) a
+                JOIN authorships b USING (paper_id)
+            WHERE a.author_id != b.author_id"""
     else:
         pairs = f"""
             SELECT a.owner_id, b.owner_id FROM web.paper_lists a JOIN web.paper_lists b USING (family_id)
             WHERE a.kind = '{kind}' AND b.kind = '{other}' AND a.owner_id != b.owner_id
-                {"AND NOT a.is_large AND NOT b.is_large" if kind == other else ""}"""
+                {"AND NOT a.is_large" if kind == other else ""}"""
     return f"""
         SELECT owner_id, '{other}', id, count(*) AS n, NULL FROM ({pairs}) t(owner_id, id) GROUP BY owner_id, id
         QUALIFY row_number() OVER (PARTITION BY owner_id ORDER BY n DESC, id) <= {MAX_NEIGHBOURS}"""
