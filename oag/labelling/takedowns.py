@@ -3,16 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-import pyarrow as pa
-
-from oag.etl.corrections.fingerprint import Fingerprint
+from oag.etl.corrections.fingerprint import MAX_QUOTE_WORDS, Fingerprint, Trait
 from oag.etl.corrections.lines import DIGEST, Correction, KindAndSide, Side, covering_lines, takedowns_of
 from oag.etl.corrections.stored import inherited_corrections
+from oag.etl.normalize.folding import fold
 from oag.etl.takedowns.people import contains_name
-from oag.etl.takedowns.rejects import redact_rejects, takedown_digests
+from oag.etl.takedowns.records import MIN_DISTINCTIVE_WORDS
+from oag.etl.takedowns.rejects import takedown_digests
 from oag.graph.lake.layout import Lake
 from oag.graph.lake.rollback import recently_withdrawn
 from oag.labelling.items import Item
+
+MAX_TITLE_WORDS = 40
 
 
 def current_takedowns(lake: Lake) -> list[Correction]:
@@ -57,5 +59,16 @@ def _match_texts(items: Sequence[Item], takedowns: Sequence[Correction]) -> Iter
 
 
 def _contains_quote(subject: Fingerprint, text: str) -> bool:
-    """Whether the text quotes a removed title or name, by the rule that redacts rejected records."""
-    return not redact_rejects(subject.digests, pa.table({"raw": [text]}))["raw"][0].is_valid
+    """Whether the text has the whole name of a removed venue or institution, or the title of a removed paper.
+
+    A `QUOTE` finds where one may end. It is not proof, since any three words of a title are one.
+    """
+    words = fold(text).split()
+    for end in range(1, len(words) + 1):
+        if any(subject.has(Trait.QUOTE, *words[start:end]) for start in range(max(0, end - MAX_QUOTE_WORDS), end)):
+            phrases = [words[start:end] for start in range(max(0, end - MAX_TITLE_WORDS), end)]
+            # A fingerprint puts the kind of notice, which is None for an ordinary paper, before a title's letters.
+            titles = (f"{None} {''.join(phrase)}" for phrase in phrases if len(phrase) >= MIN_DISTINCTIVE_WORDS)
+            if subject.has_any(Trait.RAW_NAME, map(" ".join, phrases)) or subject.has_any(Trait.TITLE, titles):
+                return True
+    return False

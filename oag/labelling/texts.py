@@ -13,10 +13,12 @@ MAX_CHARACTERS = 20_000
 _IDEOGRAPHS = r"\u3040-\u30ff\u3400-\u9fff"
 _LETTERS = rf"[^\W{_IDEOGRAPHS}]+"
 _TOKEN = re.compile(
-    rf"(?:(?:[A-Z][a-z]{{0,3}}|[a-z])\.){{2,}}|(?:Prof|Dr|Mrs?|Ms|St|[A-Z])\.|{_LETTERS}(?:[-/]{_LETTERS})*|['’]s\b|\S"
+    r"(?:(?:[A-Z][a-z]{0,3}|[a-z])\.){2,}|(?:Prof|Dr|Mrs?|Ms|St|[A-Z])\."
+    rf"|{_LETTERS}(?:(?:[-/]|['’](?!s\b)){_LETTERS})*|['’]s\b|\S"
 )
 """Matches an abbreviation such as `Ph.D.`, a word, a possessive, or any other character, much as in Scholar-XL."""
-_STARTS_JSON = re.compile(r'\{|\[\s*[\[{"\]]')
+_JSON = re.compile(r'\A(?:\{|\[\s*[\[{"\]])|"text"\s*:')
+"""Matches a sign of JSON. JSON with other text around it is then refused, and not taken for a biography."""
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 
 
@@ -30,10 +32,10 @@ class Text:
 
 def read_texts(content: str) -> list[Text]:
     """Return the distinct biographies in plain text, or in JSON or JSON lines whose objects have a `text`."""
-    content = "\n".join(content.replace("\r\n", "\n").split("\r")).strip().removeprefix("\ufeff").lstrip()
+    content = re.sub("\r\n?", "\n", content).removeprefix("\ufeff").strip()
     if re.search("[\0\ufffd\ud800-\udfff]", content):
         raise InputError("the biographies are not plain text in UTF-8: save them as such, or paste them")
-    values = _json_texts(content) if _STARTS_JSON.match(content) else _paragraphs(content)
+    values = _json_texts(content) if _JSON.search(content) else _paragraphs(content)
     texts: dict[str, Text] = {}
     for number, value in enumerate(values, 1):
         if len((text := _tokenize(value)).text) > MAX_CHARACTERS:

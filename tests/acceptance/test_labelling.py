@@ -38,7 +38,8 @@ def label_all(lake):
 
 
 def succeed(*arguments):
-    assert (outcome := cli(*arguments)).status == 0, outcome.err
+    outcome = cli(*arguments)
+    assert outcome.status == 0, outcome.err
     return outcome.out
 
 
@@ -112,7 +113,8 @@ def test_the_published_spans_of_scholar_xl_survive_labelling_and_export(real_dat
         spans = [[len(" ".join(tokens[:a])), len(" ".join(tokens[:b])), kind] for a, b, _, kind in entities]
         store.answer(batch, question.key, "script", spans)
     benchmark = BenchmarkSet(store.export(batch))
-    assert len(rows := all_rows({split: benchmark.rows(split) for split in benchmark.splits})) == 50
+    rows = all_rows({split: benchmark.rows(split) for split in benchmark.splits})
+    assert len(rows) == 50
     for row in rows:
         expected = {(a, b, kind) for a, b, _, kind in records[" ".join(row["tokens"])]["entity"]}
         assert {tuple(span.values()) for span in row["spans"]} == expected

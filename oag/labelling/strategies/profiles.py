@@ -78,7 +78,8 @@ def _add_disputed_profiles(sampler: Sampler) -> None:
             HAVING count(*) > 1 AND 2 * max(n) > sum(n)
         ), sized AS (
             SELECT source, profile, checker, owner, count(DISTINCT family_id) AS n_papers,
-                (checker <> '{REFERENCE_SOURCE}', {sampler.random_key("source", "profile")}, checker) AS priority
+                struct_pack(is_other := checker <> '{REFERENCE_SOURCE}',
+                    random_key := {sampler.random_key("source", "profile")}, checker := checker) AS priority
             FROM divided JOIN profile_papers USING (source, profile)
             GROUP BY source, profile, checker, owner HAVING n_papers >= {MIN_PAPERS}
         )
@@ -117,5 +118,5 @@ def _papers_query(sampler: Sampler) -> str:
         SELECT source, profile, n_papers,
             list({ENTRY} ORDER BY is_disputed NULLS LAST, random_key)[:{MAX_PAPERS_SHOWN}] AS papers
         FROM limited LEFT JOIN with_strangers USING (source, profile)
-        GROUP BY source, profile, n_papers, checker, has_stranger, priority
-        ORDER BY checker <> '{REFERENCE_SOURCE}', has_stranger NULLS LAST, priority"""
+        GROUP BY source, profile, n_papers, has_stranger, priority
+        ORDER BY priority.is_other, has_stranger NULLS LAST, priority"""

@@ -1,13 +1,16 @@
 import pytest
 
 from oag.errors import InputError
-from oag.etl.corrections.fingerprint import Trait, quote_digest
-from oag.etl.corrections.lines import Side
+from oag.etl.corrections.fingerprint import Fingerprint, Trait, quote_digest
+from oag.etl.corrections.lines import Correction, Side
 from oag.etl.kernels.hashing import stable_hash
 from oag.etl.normalize.names import parse_name
-from oag.etl.takedowns.records import short_name
+from oag.etl.takedowns.papers import snapshot_matches
+from oag.etl.takedowns.records import COMPARED_COLUMNS, Record, Title, short_name
 from oag.graph.lake.layout import MANIFEST
+from oag.labelling.items import Item, Quotes
 from oag.labelling.purging import find_remains, purge
+from oag.labelling.takedowns import find_taken_down
 from tests.oag.labelling import world
 
 ADA_SATO = [stable_hash(Trait.SHORT_NAME, short_name(parse_name("Ada Sato"))), stable_hash(Trait.GIVEN_NAME, "ada")]
@@ -23,7 +26,12 @@ TAKEDOWNS = [
     ("affiliation", [world.PLACE + 11], [], "Place11"),
     ("affiliation", [], [Side(text="Place11 Institute").digest], "Place11"),
     ("author", [], ADA_SATO, "Sato is a"),
-    ("affiliation", [], [quote_digest("North University")], "North University"),
+    (
+        "affiliation",
+        [],
+        [quote_digest("North University"), stable_hash(Trait.RAW_NAME, "north university")],
+        "North University",
+    ),
 ]
 
 
@@ -63,3 +71,13 @@ def test_a_purge_deletes_only_the_sets_that_have_the_subject(store, ids):
     assert [folder.exists() for folder in (clean, later, finished, unfinished)] == [True, True, False, False]
     assert '"items taken down": 1' in (later / MANIFEST).read_text()
     assert store.answers(batch, "Ann") == {other.key: ["0"]}
+
+
+def test_a_biography_goes_for_a_whole_title_and_not_for_a_few_of_its_words():
+    row = dict.fromkeys(COMPARED_COLUMNS) | {"source": "mag", "source_id": "1", "paper_id": 1}
+    title = Title("on the theory of slow graphs", "", "", None, [], False)
+    [match] = snapshot_matches(Fingerprint(ids=frozenset({1})), Record(row, title))
+    line = Correction("remove", "paper", Side(id=1), None, 2, fingerprint=Fingerprint(frozenset(match.new_digests)))
+    texts = {"whole": "She wrote “On the Theory of Slow Graphs” in 2001.", "part": "She works on the theory of sets."}
+    items = [Item(key, {}, Quotes(text=text)) for key, text in texts.items()]
+    assert find_taken_down(items, [line]) == {"whole": {line}}

@@ -27,7 +27,7 @@ def test_each_layout_gives_the_same_biographies(content):
 @pytest.mark.parametrize(
     ("content", "tokens"),
     [
-        ("Dr. Li's Ph.D. (M.I.T., 1990) was co-led.", "Dr. Li 's Ph.D. ( M.I.T. , 1990 ) was co-led ."),
+        ("Dr. O'Dea's Ph.D. (M.I.T., 1990) was co-led.", "Dr. O'Dea 's Ph.D. ( M.I.T. , 1990 ) was co-led ."),
         ("[1] Mu\u0308ller是教授", "[ 1 ] Müller 是 教 授"),
         ('{"text": ["et", "al.", ",", "n\'t"]}', "et al. , n't"),
     ],
@@ -42,10 +42,11 @@ def test_tokens(content, tokens):
     [
         ('{"text": "a"}\n{"text": ', "not valid JSON.*line 2"),
         ('[{"text": "a"}, {"bio": "b"}]', "biography 2 needs a `text`"),
+        ('```json\n{"text": "a"}\n```', "not valid JSON.*line 1"),
         ("A\0d\0a\0", "not plain text"),
         ("word " * 5000, "more than 20,000 characters"),
     ],
-    ids=["cut", "no text", "utf-16", "long"],
+    ids=["cut", "no text", "fenced", "utf-16", "long"],
 )
 def test_mistakes_are_explained(content, message):
     with pytest.raises(InputError, match=message):
