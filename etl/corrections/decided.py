@@ -76,7 +76,8 @@ def with_decisions(
 
 def _check_alone(line: Correction, takedowns: Sequence[Correction], file_lines: Sequence[Correction]) -> None:
     """Raise `ValueError` if the file undoes a decision's line, or if the line is about something taken down."""
-    if undoing := next((other for other in file_lines if other.undoes(line)), None):
+    # A `set` line that the file only repeats is older than the decision. A new one is found by `_clashes_by_entity`.
+    if undoing := next((other for other in file_lines if other.action != "set" and other.undoes(line)), None):
         raise ValueError(f"the corrections file has `{undoing}`")
     if line.action != "remove" and (takedowns or (line.value and line.value.text is None)):
         raise ValueError("what it names has been taken down")

@@ -89,7 +89,7 @@ def scrubbed_entries(entries: Sequence[Json], takedowns: Sequence[Correction]) -
             scrubbed = entry | {"why": entry["why"] and ERASED_REASON}
             if "lines" in entry:
                 scrubbed["lines"] = list(map(line_as_json, anonymise(lines[entry["id"]], concerned)))
-                if value := lines[entry["id"]][0].value:
+                if (value := lines[entry["id"]][0].value) and value.text:
                     scrubbed["summary"] = f"Set {value.column}"
             if scrubbed != entry:
                 found.append((scrubbed, concerned))

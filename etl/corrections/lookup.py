@@ -10,9 +10,9 @@ from duckdb import DuckDBPyConnection
 
 from oag.etl.corrections.lines import KindAndSide, Side
 from oag.etl.normalize.folding import fold
-from oag.graph.duckdb.connection import open_parquet, parquet_sql
+from oag.graph.duckdb.connection import add_views, connect, parquet_sql
 from oag.graph.lake.layout import Snapshot
-from oag.graph.schema.entities import NAME_LINKED_KINDS, TABLE_OF
+from oag.graph.schema.entities import LINKED_KINDS, NAME_LINKED_KINDS, TABLE_OF
 from oag.graph.schema.tables import LONG, TEXT
 
 IdGroups = Mapping[int, Sequence[int]]
@@ -20,6 +20,12 @@ IdGroups = Mapping[int, Sequence[int]]
 _WANTED = pa.schema([("key", LONG), ("id", LONG), ("source", TEXT), ("source_id", TEXT), ("position", LONG)])
 Wanted = list[dict[str, Any]]
 """The rows of the table `wanted`, which tells a query what to look up. Each has some of the columns of `_WANTED`."""
+_TABLES = (
+    *(table for kind in LINKED_KINDS for table in (TABLE_OF[kind], f"{kind}_sources")),
+    *(f"{kind}_names" for kind in NAME_LINKED_KINDS),
+    *("mentions", "errata", "redirects"),
+)
+"""The tables that a `Lookup` can query. Opening each takes time, so the others are left out."""
 
 
 class Lookup:
@@ -34,7 +40,9 @@ class Lookup:
 
     @cached_property
     def db(self) -> DuckDBPyConnection:
-        return open_parquet(self.snapshot)
+        db = connect(self.snapshot.path)
+        add_views(db, self.snapshot, names=_TABLES)
+        return db
 
     def _rows_by_key(self, query: str, wanted: Wanted) -> defaultdict[int, list[tuple[Any, ...]]]:
         """Run a query whose first column is `wanted.key`. Return the sorted, distinct other values for each key."""

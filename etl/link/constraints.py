@@ -62,7 +62,8 @@ def apply_constraints(
     named = write_parquet(_without_released(lines, named, scratch), scratch / "named")
     _check_sides(lines, named)
 
-    label = f"concat(IF(is_decided, 'a decision', concat('line ', line)), ' {CANNOT_LINK_LABEL}', number)"
+    reason = "IF(is_decided, 'a curator kept them apart|', concat('line ', line, ' '))"
+    label = f"concat({reason}, '{CANNOT_LINK_LABEL}', number)"
     mark = f"named_struct('label', {label}, 'value', IF(action = 'split' AND side = 'right', '{SPLIT_OFF}', side))"
     marks = named.where("action != 'same'").groupBy("id").agg(F.expr(f"sort_array(collect_set({mark})) AS added"))
     all_marks = F.expr("flatten(array_compact(array(marks, added)))")

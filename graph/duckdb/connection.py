@@ -1,6 +1,6 @@
 """Connect DuckDB to a snapshot's Parquet files, whether they are local or remote."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import duckdb
@@ -41,9 +41,11 @@ def connect(folder: Location, scratch: Location | None = None, file: str | Path 
     return db
 
 
-def add_views(db: DuckDBPyConnection, snapshot: Snapshot, kind: str = "VIEW") -> None:
-    """Create a `VIEW`, `TEMP VIEW` or `TABLE` (as `kind` says) for each of the snapshot's tables."""
-    for name in SNAPSHOT_TABLES:
+def add_views(
+    db: DuckDBPyConnection, snapshot: Snapshot, kind: str = "VIEW", names: Iterable[str] = SNAPSHOT_TABLES
+) -> None:
+    """Create a `VIEW`, `TEMP VIEW` or `TABLE` (as `kind` says) for each of the snapshot's tables, or those `names`."""
+    for name in names:
         source = parquet_sql(snapshot.table(name)) if snapshot.table(name).is_dir() else None
         if source or name in ADDED_TABLES:
             db.execute(f"CREATE {kind} {name} AS {with_added_columns(db, name, source)}")

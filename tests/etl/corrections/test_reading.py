@@ -7,7 +7,8 @@ import pytest
 from oag.errors import InputError
 from oag.etl.corrections.in_force import corrections_in_force
 from oag.etl.corrections.pairs import expand_to_members
-from oag.etl.corrections.stored import inherited_corrections, save_corrections
+from oag.etl.corrections.reading import parse_corrections
+from oag.etl.corrections.stored import inherited_corrections, load_corrections, save_corrections
 from oag.graph.lake.layout import Lake, Snapshot
 from tests.small_world import AUTHOR
 
@@ -61,6 +62,12 @@ def test_any_encoding_separator_or_title_gives_the_same_corrections(tmp_path, te
         ),
         ("drop,paper,mag:1,\nsame,paper,mag:1,mag:2", "line 3: .* dropped by line 2"),
         ("remove,paper,mag:1,\nrestore,paper,mag:1,", "line 3: this undoes line 2"),
+        ("set,paper,mag:1,2015", "line 2: `right` is '2015', and must be COLUMN=VALUE"),
+        ("set,paper,mag:1,n_citations=5", "line 2: the column is 'n_citations', and must be one of title"),
+        ("set,paper,mag:1,year=15", "line 2: year is '15', and must be a whole number from 1000"),
+        ("set,affiliation,mag:1,country=ZZ", "line 2: country is 'ZZ'"),
+        ("set,venue,mag:1,name=", "line 2: name cannot be empty"),
+        ("split,paper,mag:1,mag:2", "line 2: `split` takes the paper_id in `left`"),
         ("drop,paper,17,", "line 2: `drop` takes one source's id"),
         ("remove,paper,17,", "line 2: a lake without a snapshot has no paper 17"),
     ],
@@ -136,3 +143,41 @@ def test_a_doi_may_end_in_a_hash(tmp_path):
     doi = "10.1000/(sici)1<2>3.0.co;2-#"
     lines = read(tmp_path, f"{HEADER}remove,paper,crossref:{doi},\nremove,author,crossref:{doi}#2,\n")
     assert [str(line.left) for line in lines] == [f"crossref:{doi}", f"crossref:{doi}#2"]
+
+
+@pytest.mark.parametrize(
+    ("line", "right"),
+    [
+        ("set,affiliation,mag:1,Country = germany", "country=DE"),
+        ("set,affiliation,mag:1,country=de", "country=DE"),
+        ("set,affiliation,mag:1,city=", "city="),
+        ("set,paper,mag:1,retracted=YES", "retracted=true"),
+        ("set,paper,mag:1,doi=https://doi.org/10.1000/AB", "doi=10.1000/ab"),
+        ('set,paper,mag:1,"title=On ""P=NP"", again"', 'title=On "P=NP", again'),
+        ("split,author,4000,mag:2#1|MAG:1#1", "mag:1#1 | mag:2#1"),
+        ("split,affiliation,3000,name:cas CN#034t30j35", "name:cas CN#034t30j35"),
+    ],
+)
+def test_values_and_lists_are_normalised_and_stored(tmp_path, line, right):
+    (parsed,), problems = parse_corrections(tmp_path, HEADER + line)
+    assert (parsed.cells[3], problems) == (right, [])
+    assert stored(tmp_path, [parsed])[0].cells == parsed.cells
+    (tmp_path / "parent/corrections.json").unlink()
+    assert load_corrections(tmp_path / "parent")[0].cells == parsed.cells
+
+
+def test_a_later_value_replaces_an_earlier_one_until_it_is_revoked(tmp_path):
+    earlier = stored(tmp_path, read(tmp_path, HEADER + "set,paper,mag:1,year=2001\nset,paper,mag:1,kind=book"))
+    text = HEADER + "set,paper,mag:1,year=2001\nset,paper,mag:1,year=2002\n"
+    lines = stored(tmp_path, read(tmp_path, text, earlier))
+    assert [line.cells[3] for line in lines] == ["kind=book", "year=2002"]
+    assert read(tmp_path, text, lines) == lines
+    assert [line.cells[3] for line in read(tmp_path, HEADER + "revoke,paper,mag:1,year", lines)] == ["kind=book"]
+
+
+def test_a_value_of_a_removed_subject_is_not_stored_until_it_is_restored(tmp_path):
+    text = HEADER + "set,author,mag:7,name=Ada Plimsoltra\n"
+    earlier = stored(tmp_path, read(tmp_path, text + "remove,author,mag:7,"))
+    assert not [file for file in (tmp_path / "parent").iterdir() if "Plimsoltra" in file.read_text()]
+    assert read(tmp_path, text, earlier) == earlier
+    assert [line.value.text for line in read(tmp_path, text + "restore,author,mag:7,", earlier)] == ["Ada Plimsoltra"]
