@@ -9,8 +9,8 @@ from oag.web.models import Neighbour, Network
 MIN_YEARS, MAX_YEARS = 10, 60
 """A plot spans at least the first number of years. Years before the last 60 are added to its first bar."""
 NETWORK_WIDTH, NETWORK_HEIGHT = 720, 380
-RADIUS_X, RADIUS_Y = 175, 150
-LABEL_LENGTH = 26
+RADIUS_X, RADIUS_Y = 140, 172
+LABEL_LENGTH = 24
 
 
 @dataclass(frozen=True)
@@ -66,5 +66,5 @@ def place_nodes(network: Network) -> dict[int, Node]:
         radius = 4 + 7 * math.sqrt(node.n_papers / most_papers) if node.n_papers else 7
         name = " ".join((node.name or "Unnamed").split())
         label = name if len(name) <= LABEL_LENGTH else f"{name[: LABEL_LENGTH - 1].rstrip()}…"
-        placed[node.id] = Node(node, x, NETWORK_HEIGHT / 2 + 1.15 * RADIUS_Y * height, radius, label, is_on_left)
+        placed[node.id] = Node(node, x, NETWORK_HEIGHT / 2 + RADIUS_Y * height, radius, label, is_on_left)
     return placed

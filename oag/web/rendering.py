@@ -39,6 +39,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.filters |= {"number": "{:,}".format, "label": wording.column_label, "count_of": format_count}
+_templates.filters["headline"] = wording.decision_headline
 _templates.globals |= {
     "NOUNS": wording.NOUNS, "PLURALS": wording.PLURALS, "relation_heading": wording.relation_heading,
     "web_link": web_link, "address_with": address_with, "drawing": drawing,

@@ -1,6 +1,9 @@
 """The words by which pages name kinds of entity, columns and relations."""
 
+import csv
 from collections.abc import Sequence
+
+from oag.curation.decisions import Decision
 
 NOUNS = {
     "paper": "paper", "author": "person", "venue": "venue", "affiliation": "institution", "field": "field",
@@ -26,6 +29,14 @@ _COLLABORATORS = {"author": "Top co-authors", "affiliation": "Top partner instit
 def column_label(column: str) -> str:
     """Return the label of a column, such as `First page` for `first_page`."""
     return _COLUMN_LABELS.get(column, column.replace("_", " ").capitalize())
+
+
+def decision_headline(decision: Decision) -> str:
+    """Return a decision's summary. That of a `set` gains the value, which the stored one omits if it is a name."""
+    if decision.action != "set":
+        return decision.summary
+    column, _, value = next(csv.reader(decision.lines))[-1].partition("=")
+    return f"Set {column} to “{value}”" if value else decision.summary
 
 
 def labelled_choices(values: Sequence[str], none_label: str) -> list[tuple[str, str]]:

@@ -68,7 +68,8 @@ def rebuild(lake, server):
     before = Lake.at(lake).current()
     outcome = cli("run", "--lake", lake, "--until=publish")
     assert outcome.status == 0, outcome.err
-    assert (current := Lake.at(lake).current()) != before
+    current = Lake.at(lake).current()
+    assert current != before
     wait_until(lambda: requests.get(f"{server.url}/api/snapshot").json()["name"] == current)
 
 
@@ -250,6 +251,7 @@ def test_the_review_queue_is_worked_by_keyboard(page, lake, server):
     press(page, "ArrowLeft")
     page.keyboard.press("1")  # The form asks for a name first.
     page.keyboard.type("Reviewer")
+    page.keyboard.press("Enter")  # It is no answer.
     page.keyboard.press("Tab")
     press(page, "1")
     assert f"1 of {len(cases) - 1}" in page.locator(".kicker").text_content()

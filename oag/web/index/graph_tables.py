@@ -179,10 +179,10 @@ GRAPH_TABLES = {
             JOIN versions_ USING (paper_id)""",
     "entities": f"""
         SELECT id, kind, name, values_json, coalesce(n_papers, 0) AS n_papers, coalesce(n_citations, 0) AS n_citations,
-            first_year, last_year
+            nullif(weight, n_citations) AS source_citations, first_year, last_year
         FROM ({_ENTITIES}) LEFT JOIN (
             SELECT owner_id AS id, count(*) AS n_papers, sum(n_citations)::BIGINT AS n_citations,
-                min(year) AS first_year, max(year) AS last_year
+                sum(weight)::BIGINT AS weight, min(year) AS first_year, max(year) AS last_year
             FROM web.paper_lists GROUP BY 1
         ) USING (id)""",
     "citation_years": """

@@ -17,7 +17,7 @@ NEIGHBOURS_SHOWN = 4
 REASONS = {
     "weak link": "Only a weak link joins these two parts.",
     "tie": "They were kept apart because another candidate fitted just as well.",
-    "same name": "They were kept apart, though they have the same name and nothing tells them apart.",
+    "same name": "They were kept apart, though they have the same name and no identifier tells them apart.",
 }
 
 

@@ -16,8 +16,6 @@ MAX_TERMS = 12
 MIN_PREFIX = 3
 SHOWN_OF_EACH_KIND = 5
 PAPERS_SHOWN = 10
-_KIND_ORDER = ("venue", "affiliation", "author", "field", "funder", "paper")
-"""The order of the results, after the kinds that have a name with no other words."""
 _RECORD_ADDRESS = re.compile(r"https?://\S+/rec/(\S+?)(?:\.html)?|https?://\S+/([^/\s]+)/?")
 """The address of a record at its source, which ends in the record's id. An id of DBLP contains slashes."""
 _PARSERS = {
@@ -93,7 +91,8 @@ def _rank(
 ) -> dict[Kind, Page[int]]:
     """Rank the matches of each kind: names with no other word, then other names, then papers by author or year.
 
-    Within each of these groups, the most cited papers and the entities with the most papers come first.
+    Within each of these groups, the most cited papers and the entities with the most papers come first. The kinds
+    are in the order of their best matches.
     """
     of_kind = "AND kind = $kind" if kind else ""
     parameters = {f"w{number}": word for number, word in enumerate([*terms, *optional])}
@@ -115,12 +114,12 @@ def _rank(
             HAVING sum(needed) = {len(terms) + bool(prefix)}
         )
         SELECT kind, count(*),
-            arg_max(id, (is_in_name AND is_whole_name, n_found, is_in_name, weight, -id), {page * size:d}),
-            bool_or(is_in_name AND is_whole_name)
-        FROM matches GROUP BY kind"""
+            arg_max(id, (is_in_name AND is_whole_name, n_found, is_in_name, weight, -id), {page * size:d})
+        FROM matches GROUP BY kind
+        ORDER BY bool_or(is_in_name AND is_whole_name) DESC, kind = 'paper', max(weight) DESC, kind"""
     rows = index.tuples(query, **parameters, **({"kind": kind} if kind else {}))
     pages = {}
-    for found_kind, total, ids, _ in sorted(rows, key=lambda row: (not row[3], _KIND_ORDER.index(row[0]))):
+    for found_kind, total, ids in rows:
         shown = size if kind or found_kind == "paper" else SHOWN_OF_EACH_KIND
         pages[found_kind] = Page(ids[(page - 1) * size :][:shown], total, page, shown)
     return pages

@@ -40,7 +40,7 @@ def read_records(index: Index, entity: Entity) -> list[SourceRecord]:
     query = f"""
         SELECT source, heading,
             list(IF(heading = 'ids', value, format('{{}} ({{:,}})', value, n)) ORDER BY n DESC, value)
-        FROM source_values WHERE owner_id = {entity.id:d} GROUP BY 1, 2 ORDER BY 1, heading = 'affiliations', 2"""
+        FROM source_values WHERE owner_id = {entity.id:d} GROUP BY 1, 2 ORDER BY 1, 2"""
     for source, heading, values in index.tuples(query):
         by_source[source][heading] = values
     return [SourceRecord(source, values) for source, values in by_source.items()]

@@ -118,5 +118,8 @@ def list_authors(index: Index, paper: Entity, page: int = 1, size: int = AUTHORS
         ORDER BY position LIMIT {size:d} OFFSET {(page - 1) * size:d}""")
     found = entity_summaries(index, list({number for *_, ids in rows for number in ids}))
     institutions = {number: Neighbour(number, "affiliation", found[number].name) for number in found}
-    authors = [Authorship(*author, [institutions[number] for number in ids]) for *author, ids in rows]
+    authors = [
+        Authorship(position, author_id, name, [institutions[number] for number in ids])
+        for position, author_id, name, ids in rows
+    ]
     return Page(authors, paper.values.get("n_authors", 0), page, size)

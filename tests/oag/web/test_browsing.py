@@ -18,9 +18,10 @@ def found(client, text, kind):
 def test_one_box_finds_every_kind_by_its_words(library_site):
     first = {
         ("folding graphs", "paper"): 9, ("FOLDING by hand muller 2010", "paper"): 2, ("uber strassen", "paper"): 3,
-        ("可视化", "paper"): 4, ("caching quer", "paper"): 7, ("Mueller, J.", "author"): 201, ("Ada Rebane", "author"): 203,
+        ("可视化", "paper"): 4, ("caching quer", "paper"): 7, ("Mueller, J.", "author"): 201,
         ("Ada B Tamm", "author"): 206, ("O'Brien", "author"): 207, ("dd", "venue"): 302, ("origami", "field"): 502,
         ("universite lointaine", "affiliation"): 403, ("fern council", "funder"): 601,
+        ("Ada Rebane", "author"): 203,
     }  # fmt: skip
     assert {key: found(library_site, *key)[0] for key in first} == first
     assert found(library_site, "ada tamm", "author") == [203, 206]
