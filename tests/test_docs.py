@@ -54,8 +54,9 @@ def test_the_commands_of_the_readme(scheduled, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "references.bib").write_text("@article{a, title={Fast query caching}, year=2015}")
     places = {source.upper(): scheduled.dumps / source for source in ("mag", "aminer", "dblp")}
-    *others, serving = commands(README, places | {"LAKE": scheduled.lake})
-    assert build_parser().parse_args(serving).landing  # It runs until it is stopped, as in the acceptance checks.
+    *others, serving, scheduling = commands(README, places | {"LAKE": scheduled.lake})
+    assert build_parser().parse_args(serving).port  # These two run until they are stopped, as in the acceptance checks.
+    assert build_parser().parse_args(scheduling).landing
     for command in others:
         outcome = cli(*command, *(flag for flag in scheduled.flags if command[0] == "run" and "--set" in flag))
         assert outcome.status == 0, (command, outcome.err)

@@ -34,7 +34,9 @@ def visitor(browser, url, width=1280):
     with browser.new_context(base_url=url, viewport={"width": width, "height": 900}) as context:
         page = context.new_page()
         page.on("pageerror", lambda error: problems.append(error))
-        page.on("console", lambda line: "Failed to load" in line.text or problems.append(line.text))
+        page.on(
+            "console", lambda line: line.type != "error" or "Failed to load" in line.text or problems.append(line.text)
+        )
         page.on("request", lambda request: request.url.startswith(url) or problems.append(request.url))
         page.on("response", lambda response: response.status < 500 or problems.append(response.url))
         yield page

@@ -74,8 +74,8 @@ def rebuild(lake, server):
 
 
 def sign(page, button):
-    page.get_by_label("Your name").first.fill("Curator <b>")
-    page.get_by_label("Why").first.fill(MARKUP)
+    page.locator(".signature").get_by_label("Your name").fill("Curator <b>")
+    page.locator(".signature").get_by_label("Why").fill(MARKUP)
     click(page, button, "button")
     assert page.locator(".banner").first.inner_text().startswith("Pending")
 

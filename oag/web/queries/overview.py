@@ -59,10 +59,11 @@ def list_changes(index: Index, kind: str = "", change: str = "", page: int = 1) 
 
 
 def find_leaderboards(lake: Lake, snapshot: Snapshot) -> list[tuple[str, Leaderboard]]:
-    """Return the leaderboards of the newest benchmark set of each task, each with the name of the set's snapshot."""
+    """Return the leaderboards of each task's newest set and of the labelled sets, each with its set's snapshot."""
     newest: dict[str, Location] = {}
     for name in lake.lineage(snapshot.name):
         for manifest in sorted_glob(lake.benchmarks(name), f"*/{MANIFEST}"):
-            newest.setdefault(manifest.parent.name, manifest.parent)
-    folders = (newest[task] for task in sorted(newest))
-    return [(folder.parent.name, board) for folder in folders for board in read_leaderboards(BenchmarkSet(folder))]
+            newest.setdefault(manifest.parent.name, manifest)
+    manifests = [*(newest[task] for task in sorted(newest)), *sorted_glob(lake.labelled_sets, f"*/{MANIFEST}")]
+    sets = (BenchmarkSet(manifest.parent) for manifest in manifests)
+    return [(one.manifest["snapshot"] or "", board) for one in sets for board in read_leaderboards(one)]

@@ -17,7 +17,7 @@ PAPERS_SHOWN = 10
 CITATIONS_SHOWN = 5
 AUTHORS_SHOWN = 25
 NETWORK_SIZES = {
-    "author": {"author": 12},
+    "author": {"author": 12, "affiliation": 2},
     "affiliation": {"affiliation": 8, "author": 4},
     "venue": {"author": 7, "affiliation": 5},
     "field": {"author": 4, "affiliation": 4, "venue": 4},

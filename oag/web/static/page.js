@@ -1,5 +1,4 @@
-// Keyboard shortcuts. An element with `data-key` is clicked, or focused if it is a field, when its key is pressed.
-// The keys j and k move through a list of checkboxes.
+// What every page does in the browser. All pages but the marking of spans also work without scripts.
 "use strict";
 
 function moveThroughCheckboxes(step) {
@@ -7,6 +6,7 @@ function moveThroughCheckboxes(step) {
   boxes[Math.max(0, Math.min(boxes.length - 1, boxes.indexOf(document.activeElement) + step))]?.focus();
 }
 
+// An element with `data-key` is clicked, or focused if it is a field, when its key is pressed.
 document.addEventListener("keydown", (event) => {
   const isTyping = event.target.matches("textarea, select, input:not([type=checkbox], [type=radio])");
   const isOwnEnter = event.key === "Enter" && event.target.matches("a, button, summary");
@@ -20,3 +20,11 @@ document.addEventListener("keydown", (event) => {
   if (target.matches("input")) target.select();
   else target.click();
 });
+
+// A form that changes something may take a while, so it shows that it is busy, and is not sent twice.
+document.addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  if (document.body.ariaBusy === "true") event.preventDefault();
+  document.body.ariaBusy = "true";
+});
+window.addEventListener("pageshow", () => { document.body.ariaBusy = "false"; });
