@@ -23,6 +23,7 @@ def write_marked_lake(folder):
         rewrite(
             lake.published(), table, lambda rows, name=column: [row | {name: f"{row[name]} {MARKUP}"} for row in rows]
         )
+    rewrite(lake.published(), "venues", lambda rows: [*rows[:-1], rows[-1] | {"name": rows[0]["name"]}])  # Namesakes.
     links = {"url": "javascript:alert(1)//https://x", "open_access_url": 'https://example.org/a?b=1&c="2"'}
     rewrite(lake.published(), "papers", lambda rows: [row | links | {"abstract": MARKUP} for row in rows])
     return lake.root

@@ -13,7 +13,7 @@ from oag.labelling.questions import Line
 from oag.labelling.sampler import Sampler
 
 MAX_AUTHORS_KEPT, MAX_AUTHORS_SHOWN = 50, 8
-UNTITLED = "(no title)"
+UNTITLED = "Untitled"
 
 
 class Wanted(NamedTuple):

@@ -1,4 +1,4 @@
-"""Read the biographies that a user pasted or uploaded, and divide them into tokens."""
+"""Read the biographies that a user gives, and divide them into tokens."""
 
 import json
 import re

@@ -24,10 +24,10 @@ def create_app(site: Site, access: Access) -> FastAPI:
     """Return the application that serves a lake."""
 
     async def attach_site(request: Request) -> None:
-        request.state.site = site
+        request.state.site, request.state.graph = site, site.graph
 
-    def report(request: Request, error: Exception) -> Response:
-        request.state.site = site
+    async def report(request: Request, error: Exception) -> Response:
+        await attach_site(request)
         return _error_to_response(request, error)
 
     # FastAPI's own pages about the API load scripts from the internet, so `/api` is a page of ours.
@@ -54,6 +54,8 @@ def _error_to_response(request: Request, error: Exception) -> Response:
         return RedirectResponse(path + (request.url.query and f"?{request.url.query}"), 307)
     if isinstance(error, RequestValidationError):
         problem = error.errors()[0]
+        if problem["type"] == "json_invalid":
+            return error_response(request, 400, "the request is not valid JSON")
         if problem["loc"][0] != "path":
             return error_response(request, 422, f"`{problem['loc'][-1]}` is not valid: {problem['msg']}")
         error = HTTPException(404)

@@ -5,16 +5,18 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, StringConstraints
 
 from oag.curation import actions
-from oag.curation.decisions import Decision
+from oag.curation.decisions import Conflict, Decision
 from oag.errors import InputError
 from oag.graph.schema.tables import MAX_ID
+from oag.labelling.batches import MAX_NAME_LENGTH
 from oag.web.errors import NotFound
+from oag.web.models import Entity
 from oag.web.queries.review import open_cases, smaller_side
 from oag.web.queries.summaries import current_entity
-from oag.web.site import Graph, Site
+from oag.web.site import ServedSnapshot, Site
 
 Id = Annotated[int, Field(ge=1, le=MAX_ID)]
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_LENGTH)]
 Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1_000)]
 
 
@@ -25,7 +27,18 @@ class Signed(BaseModel):
     why: Reason
 
 
-class DecisionRequest(Signed):
+class OnSnapshot(BaseModel):
+    """A request that rests on what a snapshot showed."""
+
+    snapshot: str | None = Field(None, description="The snapshot's name. The request fails if another is served now.")
+
+    def check_snapshot(self, graph: ServedSnapshot) -> None:
+        """Raise `Conflict` if another snapshot has replaced that one."""
+        if self.snapshot not in (None, graph.snapshot.name):
+            raise Conflict(f"the graph has changed to snapshot {graph.snapshot.name}: load the page again, and check")
+
+
+class DecisionRequest(Signed, OnSnapshot):
     """A decision about one entity."""
 
     action: Literal["merge", "keep_apart", "split", "move", "set", "take_down"]
@@ -37,17 +50,18 @@ class DecisionRequest(Signed):
     value: str = Field("", description="For `set`, the new value. An empty one clears the column.")
 
 
-class ReviewAnswer(BaseModel):
+class ReviewAnswer(OnSnapshot):
     """A curator's answer to a case of the review queue."""
 
     who: Name
     answer: Literal["same", "different"]
 
 
-def decide(site: Site, graph: Graph, request: DecisionRequest) -> Decision:
+def decide(site: Site, graph: ServedSnapshot, request: DecisionRequest) -> Decision:
     """Check a decision against the snapshot that the curator saw, and record it."""
-    entity, snapshot = current_entity(graph.index, request.entity_id), graph.snapshot
-    other_id = request.other_id and current_entity(graph.index, request.other_id).id
+    request.check_snapshot(graph)
+    entity, snapshot = _unmoved_entity(graph, request.entity_id), graph.snapshot
+    other_id = request.other_id and _unmoved_entity(graph, request.other_id).id
     if request.action in ("merge", "keep_apart"):
         if other_id is None:
             raise InputError("choose the second entity")
@@ -66,8 +80,16 @@ def decide(site: Site, graph: Graph, request: DecisionRequest) -> Decision:
     return site.decisions.record(proposal, request.who, request.why)
 
 
-def settle(site: Site, graph: Graph, key: str, reply: ReviewAnswer) -> Decision:
+def _unmoved_entity(graph: ServedSnapshot, entity_id: int) -> Entity:
+    """Return the entity with exactly this id. One that replaced it may be more than the curator means."""
+    if (entity := current_entity(graph.index, entity_id)).id != entity_id:
+        raise Conflict(f"{entity_id} is now part of {entity.kind} {entity.id}: check that, and give its id")
+    return entity
+
+
+def settle(site: Site, graph: ServedSnapshot, key: str, reply: ReviewAnswer) -> Decision:
     """Record the decision that follows from the answer to a case of the review queue."""
+    reply.check_snapshot(graph)
     cases = {case.key: case for case in open_cases(graph.index, site.decisions.decisions(graph.snapshot))}
     if not (case := cases.get(key)):
         raise NotFound("that case is no longer in the queue: another curator may have settled it")
@@ -81,6 +103,6 @@ def settle(site: Site, graph: Graph, key: str, reply: ReviewAnswer) -> Decision:
     return site.decisions.record(proposal, reply.who, f"Review queue: {case.reason}")
 
 
-def decisions_about(site: Site, graph: Graph, entity_id: int) -> list[Decision]:
+def decisions_about(site: Site, graph: ServedSnapshot, entity_id: int) -> list[Decision]:
     """Return the decisions that name an entity, newest first."""
     return [decision for decision in site.decisions.decisions(graph.snapshot) if entity_id in decision.entity_ids]

@@ -99,6 +99,8 @@ class SearchResults:
     identified: list[Summary]
     """The entities that have the query as an identifier."""
     by_kind: dict[Kind, Page[Summary]]
+    is_partial: bool
+    """Whether nothing has all the words, so that these matches have only some."""
 
 
 @dataclass(frozen=True)

@@ -60,13 +60,14 @@ def remember_name(response: Response, name: str) -> Response:
 
 def render(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
     """Render a page. A request that the guard refused has no `site` in its state, and is told nothing of the lake."""
-    site = getattr(request.state, "site", None)
-    context = {"request": request, "site": site, "who": visitor_name(request), **values}
+    site, served = (getattr(request.state, name, None) for name in ("site", "graph"))
+    context = {"request": request, "site": site, "served": served, "who": visitor_name(request), **values}
     return HTMLResponse(_templates.get_template(f"{template}.html").render(context), status)
 
 
 def error_response(request: Request, status: int, message: str) -> Response:
     """Return an error as JSON for the API, and otherwise as a page."""
+    message = message.encode(errors="replace").decode()  # It may quote half of a surrogate pair from a JSON request.
     if request.scope["path"].startswith("/api/"):
         return JSONResponse({"detail": message}, status)
     heading, sentence = HTTPStatus(status).phrase.capitalize(), f"{message[:1].upper()}{message[1:].rstrip('.')}."

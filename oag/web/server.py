@@ -23,7 +23,7 @@ MIN_TOKEN_LENGTH = 16
 def serve(lake: Lake, host: str, port: int, allowed_hosts: Sequence[str] = ()) -> None:
     """Serve the lake's current snapshot. Print the address once it answers, with the token if one was made."""
     lake.published()
-    with _bind(host, port) as listener:
+    with _listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         ip = ipaddress.ip_address(address)
         given = os.environ.get(TOKEN_VARIABLE)
@@ -36,7 +36,6 @@ def serve(lake: Lake, host: str, port: int, allowed_hosts: Sequence[str] = ()) -
         shown = socket.gethostname() if ip.is_unspecified else f"[{host}]" if ":" in host else host
         with Site(lake) as site, suppress(KeyboardInterrupt):
             app = create_app(site, Access(names, token))
-            listener.listen()
             url = f"http://{shown}:{port}/" + (f"?token={token}" if token and not given else "")
             print(f"Serving snapshot {site.graph.snapshot.name} at {url} (Ctrl-C stops it)", flush=True)
             # There is no access log, because an address may contain the token.
@@ -44,8 +43,8 @@ def serve(lake: Lake, host: str, port: int, allowed_hosts: Sequence[str] = ()) -
             uvicorn.Server(options).run([listener])
 
 
-def _bind(host: str, port: int) -> socket.socket:
-    """Return a socket that is bound to the address, and does not listen yet."""
+def _listen(host: str, port: int) -> socket.socket:
+    """Return a socket that listens on the address. A visitor who comes before the server is ready waits."""
     if not 0 <= port <= 65_535:
         raise InputError("--port must be from 0 to 65535")
     try:
@@ -53,6 +52,7 @@ def _bind(host: str, port: int) -> socket.socket:
         listener = socket.socket(family, kind, protocol)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.bind(address)
+        listener.listen()
     except (OSError, UnicodeError) as error:
         reason = getattr(error, "strerror", None) or "it is not a host name"
         raise InputError(f"cannot listen on {host}, port {port}: {reason}. Choose another --host or --port") from None

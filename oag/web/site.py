@@ -4,8 +4,9 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
+import duckdb
+
 from oag.curation.decisions import DecisionLog
-from oag.errors import OagError
 from oag.graph.lake.layout import Lake, Snapshot
 from oag.labelling.batches import LabelStore
 from oag.progress import info
@@ -19,12 +20,11 @@ POLL_SECONDS, REMOTE_POLL_SECONDS, RETRY_SECONDS = 1, 15, 60
 
 
 @dataclass(frozen=True)
-class Graph:
+class ServedSnapshot:
     """One snapshot, ready to be served. A request keeps the same one from its start to its end."""
 
     snapshot: Snapshot
     version: str
-    file: Path
     index: Index
     info: SnapshotInfo
     leaders: dict[str, list[Summary]]
@@ -51,12 +51,16 @@ class Site:
         self._watcher.join()
         self.graph.vectors.close()
 
-    def _open(self, snapshot: Snapshot) -> Graph:
+    def _open(self, snapshot: Snapshot) -> ServedSnapshot:
         version = index_version(snapshot)
-        index = Index(file := ensure_index(self.lake, snapshot, self._stopping))
+        try:
+            index = Index(file := ensure_index(self.lake, snapshot, self._stopping))
+        except duckdb.Error:  # The file is damaged, for example by a copy of the lake that was cut short.
+            file.unlink()
+            index = Index(ensure_index(self.lake, snapshot, self._stopping))
         about = describe_snapshot(index, snapshot)
         vectors = PaperVectors(self.lake, snapshot, about.counts["paper"])
-        return Graph(snapshot, version, file, index, about, find_leaders(index), vectors)
+        return ServedSnapshot(snapshot, version, index, about, find_leaders(index), vectors)
 
     def refresh(self) -> None:
         """Serve the lake's current snapshot. The old one is served until the new one has been indexed."""
@@ -73,7 +77,7 @@ class Site:
             try:
                 self.refresh()
                 seconds = usual
-            except (OagError, OSError) as error:
+            except Exception as error:  # Whatever went wrong, a later snapshot must still be picked up.
                 if not self._stopping.is_set():
                     info(f"oag: {error}")
                 self.notice = "The lake's current snapshot could not be opened, so this one may be out of date."

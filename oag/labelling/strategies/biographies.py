@@ -41,7 +41,7 @@ class Biographies(Exportable):
     name, title, task, needs_texts = "biographies", "Biographies", "profiling", True
     description = "Mark the words of a biography that give each of the scholar's attributes. Spans may overlap."
     sampling = "biographies that a user supplied"
-    requirement = "a biography: paste or upload some, with a blank line after each"
+    requirement = "a biography: paste some, with a blank line after each"
 
     def draw(self, sampler: Sampler) -> Drawn:
         texts = sorted(read_texts(sampler.texts), key=lambda text: seeded_hash(sampler.seed, text.text))

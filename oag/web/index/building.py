@@ -20,8 +20,8 @@ from oag.pipeline.parsed import parsed_dumps
 from oag.pipeline.remains import purge_plan_folder
 from oag.pipeline.versions import code_version, digest
 from oag.progress import step, track
-from oag.web.index.doubts import find_doubts
 from oag.web.index.graph_tables import GRAPH_TABLES, STAGING
+from oag.web.index.review_cases import find_review_cases
 from oag.web.index.source_tables import SOURCE_TABLES, add_source_views
 
 ROW_GROUP_SIZE = 8192
@@ -75,8 +75,8 @@ def _write_index(lake: Lake, snapshot: Snapshot, file: Path, stopping: threading
             tables = GRAPH_TABLES | SOURCE_TABLES
             for name, query in track(tables.items(), "tables of the index", len(tables)):
                 db.execute(f"CREATE TABLE web.{name} AS FROM ({query}) ORDER BY 1")
-            db.register("doubts_", find_doubts(db))
-            db.execute("CREATE TABLE web.doubts AS FROM doubts_; DETACH web")
+            db.register("cases_", find_review_cases(db))
+            db.execute("CREATE TABLE web.review_cases AS FROM cases_; DETACH web")
     except duckdb.Error as error:
         raise OagError(f"snapshot {snapshot.name} could not be indexed: {one_line(error)}") from None
 

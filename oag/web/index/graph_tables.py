@@ -29,7 +29,7 @@ STAGING = {
     "versions_": """
         SELECT p.paper_id, family_id, f.paper_id AS main_id, p.year, f.year AS family_year, f.n_citations, venue_id,
             coalesce(n_authors, 0) AS n_authors, IF(reported > f.n_citations, reported, NULL) AS source_citations,
-            greatest(reported, f.n_citations) AS weight
+            greatest(reported, f.n_citations) AS max_citations
         FROM papers p JOIN families f USING (family_id)
             LEFT JOIN (
                 SELECT family_id, max(s.n_citations) AS reported FROM paper_sources s JOIN papers USING (paper_id)
@@ -37,11 +37,15 @@ STAGING = {
             ) USING (family_id)
             LEFT JOIN (SELECT paper_id, count(*) AS n_authors FROM authorships GROUP BY 1) a
                 ON a.paper_id = p.paper_id""",
+    "titles_": f"""
+        SELECT paper_id, [word FOR word IN list_distinct({words_sql("title")}) IF {IS_CONTENT_WORD}] AS words
+        FROM papers""",
     "credits_": f"SELECT paper_id, author_id, affiliation_id, share FROM ({VIEWS['credits'].named_sql})",
 }
 """Temporary tables that several of the queries below read.
 
-A graph may hold few of a paper's citations, so papers are sorted by `weight`, which is a source's count if higher.
+A graph may hold few of a paper's citations, so papers are sorted by `max_citations`: the higher of the graph's
+count and a source's.
 """
 
 _PAPERS_OF = {
@@ -65,8 +69,9 @@ def _paper_list_sql(kind: str) -> str:
     author_share = "coalesce(max(1 / n_authors) FILTER (paper_id = main_id), 0)"
     return f"""
         SELECT owner_id, coalesce(min(paper_id) FILTER (paper_id = main_id), min(paper_id)) AS paper_id,
-            {year} AS year, any_value(weight) AS weight, any_value(n_citations) AS n_citations, '{kind}' AS kind,
-            family_id, {author_share if kind == "author" else "sum(share::DOUBLE)"} AS share,
+            {year} AS year, any_value(max_citations) AS max_citations, any_value(n_citations) AS n_citations,
+            '{kind}' AS kind, family_id,
+            {author_share if kind == "author" else "sum(share::DOUBLE)"} AS share,
             max(n_authors) > {MAX_TEAM_SIZE} AS is_large
         FROM ({_PAPERS_OF[kind]}) t(owner_id, paper_id, share) JOIN versions_ USING (paper_id)
         GROUP BY owner_id, family_id"""
@@ -124,6 +129,8 @@ _KEYS = [
     *(f"SELECT source_id, source, {kind}_id, '{kind}' FROM {kind}_sources" for kind in TABLE_OF if kind != "field"),
 ]  # fmt: skip
 
+_NAME_WORDS = f"[word FOR word IN {words_sql('name')} IF word NOT IN ('jr', 'sr', 'ii', 'iii', 'iv')]"
+"""The words of a person's name, of which the last is the surname."""
 # Each of these has a row for each word by which an entity is found. `n_words` is the length of the shortest name that
 # has the word. It is null for a word that is not in a name: a paper's year or author, or a person's initial.
 _OTHER_NAMES = """
@@ -133,17 +140,15 @@ _WORDS = [
     f"""SELECT word, paper_id, n_words FROM (
             SELECT unnest(words) AS word, paper_id, len(words) AS n_words FROM titles_
             UNION ALL SELECT year::VARCHAR, paper_id, NULL FROM papers
-            UNION ALL SELECT ({words_sql("name")})[-1], paper_id, NULL
+            UNION ALL SELECT {_NAME_WORDS}[-1], paper_id, NULL
                 FROM authorships JOIN authors USING (author_id) WHERE position <= {SHORT_BYLINE}
         )""",
     f"""SELECT word, author_id, len({words_sql("name")})
         FROM ({INDEXES["name_words"].named_sql}) JOIN authors USING (author_id)""",
-    f"SELECT unnest(({words_sql('name')})[:-2])[1], author_id, NULL FROM authors",
+    f"SELECT unnest({_NAME_WORDS}[:-2])[1], author_id, NULL FROM authors",
     f"""SELECT word, id, count(*) FILTER ({IS_CONTENT_WORD}) OVER (PARTITION BY id, name)
         FROM (SELECT unnest(list_distinct({words_sql("name")})) AS word, id, name FROM ({_OTHER_NAMES}))""",
 ]
-STAGING["titles_"] = f"""
-    SELECT paper_id, [word FOR word IN list_distinct({words_sql("title")}) IF {IS_CONTENT_WORD}] AS words FROM papers"""
 
 
 def _union(queries: list[str]) -> str:
@@ -153,7 +158,7 @@ def _union(queries: list[str]) -> str:
 GRAPH_TABLES = {
     "papers": f"""
         SELECT p.* REPLACE (f.n_citations AS n_citations), f.* EXCLUDE (family_id, paper_id, year, n_citations),
-            v.name AS venue, n_authors, byline, source_citations, weight,
+            v.name AS venue, n_authors, byline, source_citations, max_citations,
             f.paper_id = p.paper_id AS is_main_version
         FROM papers p JOIN families f USING (family_id) LEFT JOIN venues v ON v.venue_id = p.venue_id
             LEFT JOIN (
@@ -166,23 +171,23 @@ GRAPH_TABLES = {
     # The next five are lists of papers, and begin with the same four columns.
     "paper_lists": _union([_paper_list_sql(kind) for kind in NEIGHBOUR_KINDS]),
     "reference_lists": """
-        SELECT citing_id AS owner_id, paper_id, year, weight
+        SELECT citing_id AS owner_id, paper_id, year, max_citations
         FROM citations JOIN versions_ ON paper_id = cited_id""",
     "citation_lists": """
-        SELECT DISTINCT cited.family_id AS owner_id, v.main_id AS paper_id, v.family_year AS year, v.weight
+        SELECT DISTINCT cited.family_id AS owner_id, v.main_id AS paper_id, v.family_year AS year, v.max_citations
         FROM citations JOIN versions_ cited ON cited.paper_id = cited_id JOIN versions_ v ON v.paper_id = citing_id
         WHERE v.family_id != cited.family_id""",
-    "version_lists": "SELECT family_id AS owner_id, paper_id, year, weight FROM versions_",
+    "version_lists": "SELECT family_id AS owner_id, paper_id, year, max_citations FROM versions_",
     "notice_lists": """
-        SELECT owner_id, paper_id, year, weight
+        SELECT owner_id, paper_id, year, max_citations
         FROM (SELECT paper_id AS owner_id, erratum_id AS paper_id FROM errata UNION FROM errata)
             JOIN versions_ USING (paper_id)""",
     "entities": f"""
         SELECT id, kind, name, values_json, coalesce(n_papers, 0) AS n_papers, coalesce(n_citations, 0) AS n_citations,
-            nullif(weight, n_citations) AS source_citations, first_year, last_year
+            nullif(max_citations, n_citations) AS source_citations, first_year, last_year
         FROM ({_ENTITIES}) LEFT JOIN (
             SELECT owner_id AS id, count(*) AS n_papers, sum(n_citations)::BIGINT AS n_citations,
-                sum(weight)::BIGINT AS weight, min(year) AS first_year, max(year) AS last_year
+                sum(max_citations)::BIGINT AS max_citations, min(year) AS first_year, max(year) AS last_year
             FROM web.paper_lists GROUP BY 1
         ) USING (id)""",
     "citation_years": """
@@ -204,13 +209,13 @@ GRAPH_TABLES = {
         SELECT DISTINCT lower(key) AS key, scheme, id, kind FROM ({_union(_KEYS)}) t(key, scheme, id, kind)
         WHERE key IS NOT NULL""",
     "words": f"""
-        SELECT word, id, kind, n_words, weight
+        SELECT word, id, kind, n_words, popularity
         FROM (
             SELECT word, id, min(n_words)::SMALLINT AS n_words FROM ({_union(_WORDS)}) t(word, id, n_words)
             WHERE word != '' GROUP BY 1, 2
         ) JOIN (
-            SELECT id, kind, n_papers AS weight FROM web.entities
-            UNION ALL SELECT paper_id, 'paper', weight FROM web.papers
+            SELECT id, kind, n_papers AS popularity FROM web.entities
+            UNION ALL SELECT paper_id, 'paper', max_citations FROM web.papers
         ) USING (id)""",
     "redirects": "FROM redirects",
     "changes": """

@@ -18,10 +18,9 @@ LEADERS_SHOWN = 6
 def describe_snapshot(index: Index, snapshot: Snapshot) -> SnapshotInfo:
     """Return a snapshot's counts and sources."""
     manifest = snapshot.manifest or {}
-    counts = index.tuples(
-        "SELECT 'paper', count(*) FROM papers UNION ALL SELECT kind, count(*) FROM entities GROUP BY 1"
-    )
-    by_year = index.tuples("SELECT year, count(*) FROM papers WHERE year IS NOT NULL GROUP BY 1 ORDER BY 1")
+    papers = "FROM papers WHERE is_main_version"
+    counts = index.tuples(f"SELECT 'paper', count(*) {papers} UNION ALL SELECT kind, count(*) FROM entities GROUP BY 1")
+    by_year = index.tuples(f"SELECT year, count(*) {papers} AND year IS NOT NULL GROUP BY 1 ORDER BY 1")
     sources = about_rows(snapshot.name, manifest).select(["source", "records", "licence"]).to_pylist()
     return SnapshotInfo(
         snapshot.name, manifest["parent"], manifest.get("published"), dict(counts), dict(by_year), sources
@@ -32,7 +31,7 @@ def find_leaders(index: Index) -> dict[str, list[Summary]]:
     """Return the most cited papers, and the entities of each other kind that have the most papers."""
     rows = index.tuples(f"""
         SELECT arg_max(id, (n_papers, -id), {LEADERS_SHOWN}) FROM entities WHERE n_papers > 0 GROUP BY kind
-        UNION ALL SELECT arg_max(paper_id, (weight, -paper_id), {LEADERS_SHOWN}) FROM papers
+        UNION ALL SELECT arg_max(paper_id, (max_citations, -paper_id), {LEADERS_SHOWN}) FROM papers
         WHERE is_main_version""")
     ids = [number for (ids,) in rows for number in ids or ()]
     found, leaders = summaries(index, ids), defaultdict(list)

@@ -16,28 +16,37 @@ from oag.web.queries.summaries import summaries
 
 RANKING_PAGE_SIZE = 50
 MAX_DOWNLOAD_ROWS = 10_000
+MAX_RANKING_PAGE = MAX_DOWNLOAD_ROWS // RANKING_PAGE_SIZE
 MAX_FILTER_NAMES = 50
-_MEASURES = {"papers": "n_papers", "citations": "n_citations", "fractional": "fractional"}
 
 
 class Ranking(BaseModel):
     """What to rank, and over which papers."""
 
     of: Literal["affiliation", "author", "venue", "country", "field", "funder", "paper"] = "affiliation"
-    by: Literal["papers", "citations", "fractional"] = "papers"
+    by: Literal["papers", "citations", "source_citations", "fractional"] = Field(
+        "papers", description="With `source_citations`, a paper has a source's count of citations if that is higher."
+    )
     years: str = Field("", description="Such as 2015, 2010-2020, 2010- or 2010,2015.")
     venues: str = Field("", description="Names or ids, separated by semicolons.")
     fields: str = Field("", description="Names or ids, separated by semicolons.")
     paper_type: str = Field("", description=f"One of {', '.join(PAPER_KINDS)}.")
     institution_type: str = Field("", description=f"For institutions and countries: {', '.join(AFFILIATION_KINDS)}.")
-    page: int = Field(1, ge=1, le=MAX_DOWNLOAD_ROWS // RANKING_PAGE_SIZE)
+    page: int = Field(1, ge=1, le=MAX_RANKING_PAGE)
+
+    @property
+    def measure(self) -> str:
+        """The field of `RankingRow` that the rows are sorted by."""
+        if self.by == "fractional":
+            return "fractional"
+        return "n_papers" if self.by == "papers" and self.of != "paper" else "n_citations"
 
 
 def rank(index: Index, ranking: Ranking, size: int = RANKING_PAGE_SIZE) -> Page[RankingRow]:
     """Return one page of a ranking. Tied rows share a rank."""
     if ranking.by == "fractional" and ranking.of not in ("author", "affiliation", "country"):
         raise InputError("only people, institutions and countries have fractional counts")
-    measure = _MEASURES["citations" if ranking.of == "paper" else ranking.by]
+    measure = ranking.measure
     rows = index.tuples(f"""
         SELECT rank() OVER (ORDER BY {measure} DESC), *, count(*) OVER () FROM ({_totals_sql(index, ranking)})
         ORDER BY {measure} DESC, n_citations DESC, key LIMIT {size:d} OFFSET {(ranking.page - 1) * size:d}""")
@@ -58,12 +67,13 @@ def country_name(code: str) -> str:
 def _totals_sql(index: Index, ranking: Ranking) -> str:
     """Return a query with `key, n_papers, n_citations, fractional` for each thing that is ranked."""
     selected = " AND ".join(_conditions(index, ranking))
+    citations = "max_citations AS n_citations" if ranking.by == "source_citations" else "n_citations"
     if ranking.of == "paper":
-        columns = "paper_id AS key, 1 AS n_papers, n_citations, NULL AS fractional"
+        columns = f"paper_id AS key, 1 AS n_papers, {citations}, NULL AS fractional"
         return f"SELECT {columns} FROM papers WHERE is_main_version AND {selected}"
     kind = "affiliation" if ranking.of == "country" else ranking.of
     rows = (
-        f"SELECT owner_id AS key, n_citations, share, family_id FROM paper_lists WHERE kind = '{kind}' AND {selected}"
+        f"SELECT owner_id AS key, {citations}, share, family_id FROM paper_lists WHERE kind = '{kind}' AND {selected}"
     )
     if kind == "affiliation":
         institutions = "SELECT id, values_json ->> 'country' AS country FROM entities WHERE kind = 'affiliation'"

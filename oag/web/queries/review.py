@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from oag.curation.decisions import Decision
+from oag.etl.kernels.arrays import component_labels
 from oag.labelling.questions import Line, Option, Panel, Question
 from oag.web.index.reading import Index
 from oag.web.models import Entity, Kind, Summary
@@ -39,7 +42,9 @@ class Case:
 def open_cases(index: Index, decisions: Sequence[Decision], kind: Kind | None = None) -> list[Case]:
     """Return the cases that no decision has settled, the most important first."""
     standing = [decision for decision in decisions if decision.status in ("pending", "applied")]
-    settled = {frozenset(decision.entity_ids) for decision in standing if decision.action in ("merge", "keep_apart")}
+    group_of = _merged_groups(standing)
+    pairs = (decision.entity_ids for decision in standing if decision.action == "keep_apart")
+    kept_apart = {frozenset(group_of.get(number, number) for number in pair) for pair in pairs}
     # The index knows nothing of a pending decision, so the evidence about what it changes is out of date.
     pending = [decision for decision in standing if decision.status == "pending"]
     relinked = {decision.entity_ids[0] for decision in pending if decision.action in ("confirm", "split")}
@@ -48,21 +53,31 @@ def open_cases(index: Index, decisions: Sequence[Decision], kind: Kind | None = 
     query = """
         SELECT concat_ws('-', first_id, second_id) AS key, kind, reason, first_id, second_id, n_papers, left_member,
             right_member
-        FROM doubts WHERE $1::VARCHAR IS NULL OR kind = $1
+        FROM review_cases WHERE $1::VARCHAR IS NULL OR kind = $1
         QUALIFY row_number() OVER (PARTITION BY key ORDER BY reason) = 1 ORDER BY priority DESC, first_id, second_id"""
 
     def is_open(case: Case) -> bool:
-        ids = frozenset({case.first_id, case.second_id})
+        ids = {case.first_id, case.second_id or case.first_id}
         if case.reason == "same name" and ids & divided:  # The namesake may be the part that a curator split off.
             return False
-        return not ids & removed and (ids not in settled if case.second_id else case.first_id not in relinked)
+        groups = frozenset(group_of.get(number, number) for number in ids)
+        is_settled = len(groups) == 1 or groups in kept_apart if case.second_id else case.first_id in relinked
+        return not is_settled and not ids & removed
 
     return list(filter(is_open, (Case(*row) for row in index.tuples(query, kind))))
 
 
+def _merged_groups(decisions: Sequence[Decision]) -> dict[int, int]:
+    """Map each id in a merge to a negative number, which it shares with all that a chain of merges joins it to."""
+    merges = np.array([decision.entity_ids for decision in decisions if decision.action == "merge"], np.int64)
+    ids, ends = np.unique(merges.ravel(), return_inverse=True)
+    labels = component_labels(len(ids), ends[::2], ends[1::2]) if len(ids) else ids
+    return dict(zip(ids.tolist(), (-1 - labels).tolist(), strict=True))
+
+
 def smaller_side(index: Index, case: Case) -> list[str]:
     """Return the members that leave an entity if its weak link is cut."""
-    query = f"SELECT smaller_side FROM doubts WHERE first_id = {case.first_id:d} AND second_id IS NULL"
+    query = f"SELECT smaller_side FROM review_cases WHERE first_id = {case.first_id:d} AND second_id IS NULL"
     return list(index.tuples(query)[0][0])
 
 

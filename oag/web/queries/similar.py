@@ -83,6 +83,8 @@ class PaperVectors:
         if not name:
             return SimilarPapers([], [], "This lake has no model yet. `oag pretrain` trains one.")
         advice = f"`oag model similar --lake LAKE --paper {paper_id}` computes them, and needs the extra `train`."
+        if name in self._jobs:
+            advice = "They could not be computed, and the server's log says why."
         return SimilarPapers([], [], f"The lake has a model, but no vectors of this snapshot's papers. {advice}")
 
     def _newest_folder(self) -> Path | None:

@@ -12,7 +12,7 @@ from oag.web.models import PAGE_SIZE, Authorship, Entity, Neighbour, Page, Summa
 
 Order = Literal["citations", "newest", "oldest"]
 ListName = Literal["papers", "references", "citations", "versions", "notices"]
-_ORDERS = {"citations": "weight DESC, year DESC", "newest": "year DESC, weight DESC", "oldest": "year"}
+_ORDERS = {"citations": "max_citations DESC, year DESC", "newest": "year DESC, max_citations DESC", "oldest": "year"}
 _LIST_TABLES = {
     "papers": "paper_lists", "references": "reference_lists", "citations": "citation_lists",
     "versions": "version_lists", "notices": "notice_lists",
@@ -48,7 +48,7 @@ def current_entity(index: Index, entity_id: int) -> Entity:
 
 
 def _read_paper(index: Index, paper_id: int) -> Entity | None:
-    rows = index.rows(f"SELECT * EXCLUDE (paper_id, byline, weight) FROM papers WHERE paper_id = {paper_id:d}")
+    rows = index.rows(f"SELECT * EXCLUDE (paper_id, byline, max_citations) FROM papers WHERE paper_id = {paper_id:d}")
     return Entity(paper_id, "paper", rows[0]["title"], rows[0]) if rows else None
 
 

@@ -18,7 +18,7 @@ from oag.web.queries.summaries import find_entity, list_authors, list_papers, pa
 from oag.web.rendering import remember_name, render
 from oag.web.routes.entities import render_entity
 from oag.web.routes.parameters import CurrentGraph, CurrentSite, EntityId, PageNumber
-from oag.web.site import Graph
+from oag.web.site import ServedSnapshot
 
 DECISIONS_PER_PAGE = 30
 router = APIRouter()
@@ -62,7 +62,7 @@ def curation_form(
     return render_entity(request, graph, entity, "curate", action=action, query=q or "", **values)
 
 
-def _candidates(graph: Graph, entity: Entity, text: str) -> list[Summary]:
+def _candidates(graph: ServedSnapshot, entity: Entity, text: str) -> list[Summary]:
     """Return the other entities of the same kind that a search finds."""
     results = search(graph.index, text, entity.kind)
     found = [*results.identified, *(other for page in results.by_kind.values() for other in page.items)]
@@ -101,7 +101,7 @@ def review(
     skip: Annotated[int, Query(ge=0)] = 0,
     last: str = "",
 ) -> Response:
-    """Show the first open case after `skip` others. `last` is the id of the decision that was just made."""
+    """Show the first open case after `skip` others. `last` is the id of the decision just made, or `settled`."""
     every = site.decisions.decisions(graph.snapshot)
     cases = open_cases(graph.index, every, kind)
     case = cases[skip] if skip < len(cases) else None
@@ -116,6 +116,9 @@ def review(
 def answer_case(
     request: Request, site: CurrentSite, graph: CurrentGraph, key: str, reply: Annotated[ReviewAnswer, Form()]
 ) -> Response:
-    decision = settle(site, graph, key, reply)
-    query = urlencode(dict(request.query_params) | {"last": decision.id})
+    try:
+        last = settle(site, graph, key, reply).id
+    except NotFound:
+        last = "settled"
+    query = urlencode(dict(request.query_params) | {"last": last})
     return remember_name(RedirectResponse(f"/review?{query}", 303), reply.who)

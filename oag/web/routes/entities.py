@@ -5,7 +5,7 @@ from typing import Literal
 from fastapi import APIRouter, Request
 from fastapi.responses import Response
 
-from oag.errors import explain_missing_extras
+from oag.errors import InputError, explain_missing_extras
 from oag.web.decisions import decisions_about
 from oag.web.errors import Moved, NotFound
 from oag.web.models import Entity, Kind
@@ -14,15 +14,18 @@ from oag.web.queries.sources import read_sources
 from oag.web.queries.summaries import Order, current_entity, find_entity, list_authors, list_papers
 from oag.web.rendering import render
 from oag.web.routes.parameters import CurrentGraph, EntityId, PageNumber
-from oag.web.site import Graph
+from oag.web.site import ServedSnapshot
 
 router = APIRouter()
 
 
-def render_entity(request: Request, graph: Graph, entity: Entity, template: str, **values: object) -> Response:
+def render_entity(request: Request, graph: ServedSnapshot, entity: Entity, template: str, **values: object) -> Response:
     """Render one of an entity's pages, with its heading, its tabs and any pending decisions about it."""
-    decisions = decisions_about(request.state.site, graph, entity.id)
-    return render(request, template, 200, entity=entity, decisions=decisions, **values)
+    try:
+        decisions, problem = decisions_about(request.state.site, graph, entity.id), ""
+    except InputError as error:  # The graph can be browsed without the journal.
+        decisions, problem = [], f"The curators' decisions cannot be read: {error}"
+    return render(request, template, 200, entity=entity, decisions=decisions, problem=problem, **values)
 
 
 @router.get("/id/{entity_id}")

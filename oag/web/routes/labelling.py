@@ -1,11 +1,11 @@
 """The pages on which people draw batches of items, label them, and export the labels."""
 
-import json
-from typing import Annotated
+from contextlib import suppress
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Request
 from fastapi.responses import RedirectResponse, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, Json
 
 from oag.errors import InputError
 from oag.labelling.batches import Batch
@@ -14,7 +14,7 @@ from oag.web.decisions import Name
 from oag.web.errors import NotFound
 from oag.web.rendering import remember_name, render, visitor_name
 from oag.web.routes.parameters import CurrentGraph, CurrentSite
-from oag.web.site import Graph, Site
+from oag.web.site import ServedSnapshot, Site
 
 router = APIRouter()
 
@@ -34,10 +34,10 @@ class AnswerForm(BaseModel):
 
     who: Name
     answer: list[str] = []
-    spans: str = "[]"
+    spans: Json[Any] = None
 
 
-def draw_batch(site: Site, graph: Graph, request: BatchRequest) -> Batch:
+def draw_batch(site: Site, graph: ServedSnapshot, request: BatchRequest) -> Batch:
     """Draw a batch from the snapshot that is being served."""
     return site.labels.create(graph.snapshot, request.strategy, request.size, request.who, request.seed, request.texts)
 
@@ -52,7 +52,12 @@ def find_batch(site: Site, batch_id: str) -> Batch:
 
 @router.get("/label")
 def batches(request: Request, site: CurrentSite, strategy: str = "") -> Response:
-    listed = [(batch, site.labels.progress(batch.id)) for batch in site.labels.batches()]
+    listed = []
+    for batch in site.labels.batches():
+        progress = None
+        with suppress(InputError):  # The batch's own page says what is wrong with it.
+            progress = site.labels.progress(batch.id)
+        listed.append((batch, progress))
     return render(request, "batches", batches=listed, strategies=STRATEGIES, chosen=STRATEGIES.get(strategy))
 
 
@@ -91,10 +96,7 @@ def item(request: Request, site: CurrentSite, batch_id: str, key: str) -> Respon
 @router.post("/label/{batch_id}/items/{key}")
 def answer(site: CurrentSite, batch_id: str, key: str, reply: Annotated[AnswerForm, Form()]) -> Response:
     forms = {question.key: question.form for question in site.labels.questions(find_batch(site, batch_id).id)}
-    try:
-        values = {"one": "".join(reply.answer), "many": reply.answer, "spans": json.loads(reply.spans)}
-    except ValueError:
-        raise InputError("the spans are not JSON") from None
+    values = {"one": "".join(reply.answer), "many": reply.answer, "spans": reply.spans}
     site.labels.answer(batch_id, key, reply.who, values.get(forms.get(key, "")))
     return _next_item(site, batch_id, reply.who, after=key)
 

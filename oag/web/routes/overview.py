@@ -15,10 +15,10 @@ from oag.graph.schema.tables import AFFILIATION_KINDS, PAPER_KINDS
 from oag.web.errors import NotFound
 from oag.web.models import Kind, RankingRow
 from oag.web.queries.overview import count_changes, find_leaderboards, list_changes
-from oag.web.queries.rankings import MAX_DOWNLOAD_ROWS, Ranking, rank
+from oag.web.queries.rankings import MAX_DOWNLOAD_ROWS, MAX_RANKING_PAGE, Ranking, rank
 from oag.web.queries.search import search
 from oag.web.rendering import render
-from oag.web.routes.parameters import CurrentGraph, CurrentSite, PageNumber, SearchPageNumber
+from oag.web.routes.parameters import MAX_SEARCH_PAGE, CurrentGraph, CurrentSite, PageNumber, SearchPageNumber
 
 REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; sandbox"
 router = APIRouter()
@@ -36,12 +36,13 @@ def search_results(
     results = search(graph.index, q, kind, page)
     if len(results.identified) == 1 and not results.by_kind:
         return RedirectResponse(f"/{results.identified[0].kind}/{results.identified[0].id}", 303)
-    return render(request, "search", query=q.strip(), kind=kind, results=results)
+    return render(request, "search", query=q.strip(), kind=kind, results=results, max_page=MAX_SEARCH_PAGE)
 
 
 @router.get("/rankings")
 def rankings(request: Request, graph: CurrentGraph, ranking: Annotated[Ranking, Query()]) -> Response:
-    values = {"ranking": ranking, "paper_types": PAPER_KINDS, "institution_types": AFFILIATION_KINDS}
+    values: dict[str, object] = {"ranking": ranking, "paper_types": PAPER_KINDS, "institution_types": AFFILIATION_KINDS}
+    values["max_page"] = MAX_RANKING_PAGE
     try:
         return render(request, "rankings", 200, rows=rank(graph.index, ranking), problem="", **values)
     except InputError as error:  # The form is shown again, so that the visitor can correct it.

@@ -21,7 +21,9 @@ def test_one_box_finds_every_kind_by_its_words(library_site):
         ("可视化", "paper"): 4, ("caching quer", "paper"): 7, ("Mueller, J.", "author"): 201,
         ("Ada B Tamm", "author"): 206, ("O'Brien", "author"): 207, ("dd", "venue"): 302, ("origami", "field"): 502,
         ("universite lointaine", "affiliation"): 403, ("fern council", "funder"): 601,
-        ("Ada Rebane", "author"): 203,
+        ("Ada Rebane", "author"): 203, ("Tamm AB", "author"): 206, ("Dahl et al. 2015 Datenbanken", "paper"): 3,
+        ("A. Tamm, N. O'Brien. Caching queries in slow networks, part 2. In Data Days, 2016.", "paper"): 8,
+        ("North Institute, Tartu, Estonia", "affiliation"): 401,
     }  # fmt: skip
     assert {key: found(library_site, *key)[0] for key in first} == first
     assert found(library_site, "ada tamm", "author") == [203, 206]
@@ -33,6 +35,7 @@ def test_an_identifier_leads_straight_to_its_page(library_site):
         "arxiv.org/pdf/1001.00002v3": "/paper/2", "DBLP:journals/fold/MullerT11": "/paper/1", "901": "/paper/1",
         "https://dblp.org/rec/journals/fold/MullerT11.html": "/paper/1", "mag:3#2": "/author/203",
         "https://orcid.org/0000-0001-0000-000x": "/author/201", "1234-567X": "/venue/302",
+        f"https://example.org/pdf/{DOI}.pdf": "/paper/1",
         "https://ror.org/0test0403": "/affiliation/403", "https://openalex.org/F77": "/funder/602",
     }  # fmt: skip
     assert {text: library_site.get("/search", params={"q": text}).url.path for text in pages} == pages

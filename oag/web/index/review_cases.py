@@ -24,7 +24,7 @@ UNDECIDED = 0.25
 MAX_NAMESAKES = 20
 """Where more entities than this have one name, the name is no evidence that two of them are the same."""
 
-DOUBTS = pa.schema([
+CASES = pa.schema([
     ("priority", pa.float64()), ("kind", TEXT), ("reason", TEXT), ("first_id", LONG), ("second_id", LONG),
     ("n_papers", LONG), ("score", pa.float64()), ("left_member", TEXT), ("right_member", TEXT),
     ("smaller_side", pa.list_(TEXT)),
@@ -60,8 +60,8 @@ _NAMESAKES = f"""
         AND (a.id, b.id) NOT IN (SELECT (owner_id, other_id) FROM web.links WHERE owner_id != other_id)"""
 
 
-def find_doubts(db: DuckDBPyConnection) -> pa.Table:
-    """Return the cases to review, as `DOUBTS`, from the index's other tables."""
+def find_review_cases(db: DuckDBPyConnection) -> pa.Table:
+    """Return the cases to review, as `CASES`, from the index's other tables."""
     cases = [_weak_link_case(db, row) for row in list(fetch_dicts(db.execute(_WEAK_LINKS)))]
     for reason, pairs in (("tie", _TIES), ("same name", _NAMESAKES)):
         query = f"""
@@ -73,7 +73,7 @@ def find_doubts(db: DuckDBPyConnection) -> pa.Table:
             ) <= {MAX_CASES}"""
         rows = fetch_dicts(db.execute(query))
         cases += [row | {"reason": reason, "priority": UNDECIDED * row["n_papers"]} for row in rows]
-    return pa.Table.from_pylist([case for case in cases if case and case["n_papers"]], DOUBTS)
+    return pa.Table.from_pylist([case for case in cases if case and case["n_papers"]], CASES)
 
 
 def _weak_link_case(db: DuckDBPyConnection, entity: Json) -> Json | None:
