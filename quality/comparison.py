@@ -4,9 +4,11 @@ A paper is *intact* if it is in both snapshots, has lost no record and has not m
 edges, then no missing record, takedown or merge explains it, and the papers of a new source cannot hide it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import pyarrow as pa
 
 from oag.graph.duckdb.engine import Engine, portable_literal
 from oag.graph.lake.layout import Snapshot
@@ -103,8 +105,9 @@ def expected_fill(filled: int, rows: int, new: int) -> float:
     return new * filled / rows if filled > SPARSE_FILL * rows else 0
 
 
-def add_parent_views(engine: Engine, parent: Snapshot) -> None:
-    """Create views of the parent's tables, named `old_papers` and so on."""
+def add_parent_views(engine: Engine, parent: Snapshot, snapshot: Snapshot) -> None:
+    """Create views of the parent's tables, named `old_papers` and so on, and the table `corrected`."""
+    _add_corrected(engine, (parent, snapshot))
     for name in (*(TABLE_OF[kind] for kind in LINKED_KINDS), *_EDGE_TABLES):
         engine.add_parquet(f"old_{name}", parent.table(name))
 
@@ -125,6 +128,13 @@ def _add_changes(engine: Engine) -> None:
     intact = "SELECT paper_id FROM papers SEMI JOIN old_papers USING (paper_id) ANTI JOIN changed ON id = paper_id"
     engine.add_view("intact", intact)
     engine.add_view("old_sources", "SELECT DISTINCT source FROM old_paper_sources")
+
+
+def _add_corrected(engine: Engine, snapshots: Sequence[Snapshot]) -> None:
+    """Add the table `corrected`, with the `id` of each entity of which a correction sets one of the `FILL_COLUMNS`."""
+    entities = (entity for snapshot in snapshots for entity in snapshot.set_values.items())
+    ids = {int(entity_id) for entity_id, columns in entities if columns.keys() & FILL_COLUMNS}
+    engine.add_rows("corrected", pa.table({"id": pa.array(sorted(ids), pa.int64())}))
 
 
 def _count_both(engine: Engine, query: str) -> dict[Any, Counts]:
@@ -212,7 +222,7 @@ def _count_fill(engine: Engine) -> dict[str, Fill]:
     """Count the papers that have a value in each column: in the parent, now, and as expected of the new papers.
 
     The expected fill is computed for each combination of sources, because sources differ in which columns they fill
-    and in how fast they grow.
+    and in how fast they grow. Papers and institutions whose values a correction sets do not count.
     """
     counts = ", ".join(
         f"count(*) FILTER (WHERE was.has_{name}), count(was.paper_id) FILTER (WHERE now.has_{name}), "
@@ -223,7 +233,7 @@ def _count_fill(engine: Engine) -> dict[str, Fill]:
         WITH grouped AS (
             SELECT paper_id, list_sort(array_agg(source)) AS sources
             FROM (SELECT DISTINCT paper_id, source FROM paper_sources SEMI JOIN old_sources USING (source))
-            ANTI JOIN changed ON id = paper_id GROUP BY 1
+            ANTI JOIN (SELECT id FROM changed UNION SELECT id FROM corrected) ON id = paper_id GROUP BY 1
         )
         SELECT count(was.paper_id), count(*) - count(was.paper_id), {counts}
         FROM grouped JOIN ({_has_values("")}) now ON now.paper_id = grouped.paper_id
@@ -249,10 +259,11 @@ def _has_values(prefix: str) -> str:
     flags = flags_sql("p", [name for name in PAPER_COLUMNS if name != "venue_id"])
     return f"""
         WITH bylines AS (SELECT * FROM {prefix}authorships ANTI JOIN removed ON id = author_id),
+        left_out AS (SELECT id FROM removed UNION SELECT id FROM corrected),
         located AS (
             SELECT paper_id, count(country) > 0 AS has_country, count(ror) > 0 AS has_ror
             FROM (SELECT paper_id, unnest(affiliation_ids) AS affiliation_id FROM bylines)
-            JOIN (SELECT * FROM {prefix}affiliations ANTI JOIN removed ON id = affiliation_id) USING (affiliation_id)
+            JOIN (SELECT * FROM {prefix}affiliations ANTI JOIN left_out ON id = affiliation_id) USING (affiliation_id)
             GROUP BY 1
         )
         SELECT paper_id, {flags}, venue_id IS NOT NULL AND id IS NULL AS has_venue_id,

@@ -88,7 +88,7 @@ def measure(engine: Engine, snapshot: Snapshot, parent: Snapshot | None, records
     engine.add_snapshot(snapshot)
     changes = None
     if parent:
-        add_parent_views(engine, parent)
+        add_parent_views(engine, parent, snapshot)
         changes = {
             "tables": table_changes(engine, parent, snapshot),
             "sources": source_changes(engine, parent, snapshot),

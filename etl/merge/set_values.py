@@ -69,7 +69,7 @@ class SetValues:
         return names.unionByName(added).distinct()
 
     def as_json(self) -> Json:
-        """Return, for `oag explain`, the line that set each column of each entity, without the values."""
+        """Return, for `oag explain` and the gates, the line that set each column of each entity, without the values."""
         entities: Json = defaultdict(dict)
         for (_, column), lines in self.lines.items():
             for entity_id, line in lines.items():

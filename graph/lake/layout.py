@@ -135,8 +135,13 @@ class Snapshot:
 
     @property
     def set_values_file(self) -> Location:
-        """The file that lists the values which corrections set, for `oag explain`. Older snapshots have none."""
+        """The file that lists the values which corrections set. Older snapshots have none."""
         return self.evidence / "set_values.json"
+
+    @property
+    def set_values(self) -> Json:
+        """For each entity's id, the columns that corrections set, each with its line's `since` and `decision`."""
+        return dict((read_manifest(self.set_values_file) or {}).get("entities", {}))
 
     @property
     def table_files(self) -> list[Location]:

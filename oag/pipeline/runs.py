@@ -196,7 +196,8 @@ def _run_under_way(lake: Lake, name: str | None, is_later_stage: bool) -> Json |
     if not (recorded := read_manifest(work / RUN_FILE)) or recorded["parent"] != lake.current():
         return None
     failure, accepted = (read_manifest(work / file) or {} for file in (FAILURE_FILE, ACCEPTED_FILE))
-    has_failed = failure.get("inputs") == recorded["inputs"] != accepted.get("inputs")
+    is_accepted = accepted.get("inputs") == recorded["inputs"] and {*failure.get("gates", ())} <= {*accepted["gates"]}
+    has_failed = failure.get("inputs") == recorded["inputs"] and not is_accepted
     repeats_current = name is None and recorded["inputs"] == (lake.published().manifest or {})["inputs"]
     return recorded if is_later_stage or not (has_failed or repeats_current) else None
 

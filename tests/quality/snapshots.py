@@ -107,7 +107,7 @@ def views_of(snapshot, parent, scratch, spark=None):
     with open_engine(snapshot.path, scratch, spark) as engine:
         engine.add_snapshot(snapshot)
         if parent:
-            add_parent_views(engine, parent)
+            add_parent_views(engine, parent, snapshot)
         yield engine
 
 

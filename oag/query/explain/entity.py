@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from oag.etl.link.greedy import JOINED
 from oag.etl.link.linker import RULE_SCORE, SPLIT_SCORE
 from oag.etl.link.rows import Row
-from oag.graph.lake.layout import read_manifest
 from oag.graph.schema.entities import ENTITY_KINDS, LINKED_KINDS, TABLE_OF
 from oag.query.explain.evidence import EvidenceReader, Subject
 from oag.query.explain.ties import describe_decision
@@ -40,11 +39,10 @@ def explain_entity(evidence: EvidenceReader, subject: Subject) -> Iterator[str]:
 
 def _set_values(evidence: EvidenceReader, subject: Subject) -> dict[str, str]:
     """Return, for each column that a `set` line gave its value, a description of that line."""
-    stored = read_manifest(evidence.snapshot.set_values_file) or {"entities": {}}
     return {
         column: f"set by a correction since {line['since']}"
         + (f", decision {line['decision']}" if line["decision"] else "")
-        for column, line in stored["entities"].get(str(subject.id), {}).items()
+        for column, line in evidence.snapshot.set_values.get(str(subject.id), {}).items()
     }
 
 
