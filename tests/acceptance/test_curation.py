@@ -110,7 +110,15 @@ class Curated:
         return query(self.lake.root, sql)
 
     def all_rows(self):
-        tables = ("papers", "authors", "venues", "affiliations", "authorships", "paper_sources")
+        # A paper that was merged with one in `train` stays there, because a model may have read it.
+        tables = (
+            "(SELECT * EXCLUDE (split) FROM papers)",
+            "authors",
+            "venues",
+            "affiliations",
+            "authorships",
+            "paper_sources",
+        )
         return {f"{table} {row}" for table in tables for row in self.rows(f"FROM {table}")}
 
     def decide(self, name, action, *arguments, why="checked against the paper"):
