@@ -52,7 +52,7 @@ def run_takedowns(args: argparse.Namespace) -> None:
     takedowns = remains.takedowns_in_force(lake)
     snapshots, models = list(remains.in_snapshots(lake, takedowns)), list(remains.in_models(lake, takedowns))
     purgeable = [*remains.in_parsed_dumps(lake, takedowns), *snapshots, *remains.in_derived_folders(lake, snapshots)]
-    purgeable += remains.in_decisions(lake, takedowns)
+    purgeable += [*remains.in_decisions(lake, takedowns), *remains.in_labels(lake, takedowns)]
     rows: list[tuple[object, ...]] = []
     for line in takedowns:
         ids = " ".join(map(str, sorted(line.fingerprint.ids))) if line.fingerprint else ""
@@ -61,7 +61,7 @@ def run_takedowns(args: argparse.Namespace) -> None:
     write_rows(args.format, ("kind", "named_as", "ids", "since", "may_remain_in"), rows)
     remains.warn_of_unresolved(takedowns)
     if purgeable:
-        info("Run `oag gc` to purge the parsed dumps, snapshots, shards, benchmarks, decisions and work folders.")
+        info("Run `oag gc` to purge the parsed dumps, snapshots, shards, benchmarks, decisions, labels and work files.")
     if models:
         info(f"A model cannot be purged. Train a new one with `{RETRAIN_COMMAND}`, then run `oag gc`.")
     if takedowns and not purgeable and not models:

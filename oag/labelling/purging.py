@@ -13,8 +13,8 @@ from oag.labelling.takedowns import find_taken_down
 
 
 @dataclass(frozen=True)
-class Remains:
-    """A batch or an exported set that still quotes taken-down data."""
+class AffectedItems:
+    """The items of a batch or of an exported set that still quote taken-down data."""
 
     folder: Location
     takedowns: Sequence[Correction]
@@ -23,13 +23,13 @@ class Remains:
     """The keys of the items that quote their subjects."""
 
 
-def find_remains(lake: Lake, takedowns: Sequence[Correction]) -> list[Remains]:
+def find_remains(lake: Lake, takedowns: Sequence[Correction]) -> list[AffectedItems]:
     """Return the batches and exported sets that quote the subject of one of the takedowns."""
     files = sorted_glob(lake.label_batches, f"*/{ITEMS_FILE}") if takedowns else []
     return [remains for file in files for remains in _remains_of_batch(lake, file.parent, takedowns)]
 
 
-def _remains_of_batch(lake: Lake, batch: Location, takedowns: Sequence[Correction]) -> Iterator[Remains]:
+def _remains_of_batch(lake: Lake, batch: Location, takedowns: Sequence[Correction]) -> Iterator[AffectedItems]:
     """Yield a batch's affected sets, and then the batch.
 
     The batch comes last because only its items show which sets are affected, so an interrupted purge needs them.
@@ -40,7 +40,7 @@ def _remains_of_batch(lake: Lake, batch: Location, takedowns: Sequence[Correctio
         if folder != batch and (manifest := read_manifest(folder / MANIFEST)):  # An unfinished set may have any item.
             keys &= set(manifest["labelling"]["item_keys"])
         if lines := {line for key in keys for line in taken_down[key]}:
-            yield Remains(folder, [line for line in takedowns if line in lines], keys)
+            yield AffectedItems(folder, [line for line in takedowns if line in lines], keys)
 
 
 def purge(lake: Lake, takedowns: Sequence[Correction]) -> None:

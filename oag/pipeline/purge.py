@@ -12,7 +12,7 @@ from oag.etl.corrections.lines import Correction
 from oag.etl.corrections.stored import anonymise, load_corrections, save_corrections
 from oag.graph.lake.journal import Journal
 from oag.graph.lake.layout import LOCK_SCOPES, MANIFEST, Lake, Snapshot
-from oag.graph.lake.locations import Location, remove_tree
+from oag.graph.lake.locations import Location, is_under, remove_tree
 from oag.graph.lake.models import current_model
 from oag.pipeline import remains
 from oag.pipeline.gc import Garbage, is_stage_model
@@ -26,13 +26,14 @@ if TYPE_CHECKING:
 
 
 def find_purgeable(lake: Lake) -> list[remains.Remains]:
-    """Return the parsed dumps, snapshots, journal and replaced models from which `oag gc` can purge taken-down data.
+    """Return the parsed dumps, snapshots, decisions, labels and replaced models that `oag gc` can purge of takedowns.
 
     A takedown that release 8b17508 stored is left until a build has looked up what it removes.
     """
     takedowns = _resolved_takedowns(lake)
     dumps, snapshots = remains.in_parsed_dumps(lake, takedowns), remains.in_snapshots(lake, takedowns)
-    return [*dumps, *snapshots, *remains.in_decisions(lake, takedowns), *_obsolete_models(lake, takedowns)]
+    curated = [*remains.in_decisions(lake, takedowns), *remains.in_labels(lake, takedowns)]
+    return [*dumps, *snapshots, *curated, *_obsolete_models(lake, takedowns)]
 
 
 def _obsolete_models(lake: Lake, takedowns: Sequence[Correction]) -> list[remains.Remains]:
@@ -54,6 +55,10 @@ def purge(lake: Lake, data: remains.Remains, settings: Settings) -> None:
         journal = Journal(folder)
         for entry, _ in scrubbed_entries(journal.entries(), data.takedowns):
             journal.replace(entry)
+    elif is_under(folder, lake.labels):
+        from oag.labelling import purging
+
+        purging.purge(lake, data.takedowns)
     elif folder.parent == lake.model_pointer.parent:  # A model cannot be edited, so it is deleted.
         Garbage(folder, "replaced").remove()
     elif not (folder / MANIFEST).is_file():  # A build that has not finished, and began before the takedown.

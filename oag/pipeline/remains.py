@@ -88,6 +88,14 @@ def in_derived_folders(lake: Lake, snapshots: Sequence[Remains]) -> Iterator[Rem
                 yield Remains(folder, remains.takedowns)
 
 
+def in_labels(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
+    """Yield the batches of items to label, and the sets exported from them, that quote the subject of a takedown."""
+    if takedowns and lake.labels.is_dir():
+        from oag.labelling.purging import find_remains
+
+        yield from (Remains(items.folder, items.takedowns) for items in find_remains(lake, takedowns))
+
+
 def in_models(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
     """Yield each model that may have been trained on taken-down data, with the takedowns concerned."""
     for model in finished_models(lake):

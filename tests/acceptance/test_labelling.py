@@ -10,10 +10,8 @@ import pytest
 from oag.benchmarks.sets import BenchmarkSet, all_rows
 from oag.graph.lake.layout import Lake
 from oag.graph.lake.locations import remove_tree
-from oag.labelling import purging
 from oag.labelling.batches import LabelStore
 from oag.labelling.strategies import STRATEGIES
-from oag.pipeline.remains import takedowns_in_force
 from tests.lakes import build, cli, query
 from tests.oag.labelling.world import BIOGRAPHIES
 from tests.releases import unpack_release
@@ -94,11 +92,11 @@ def test_takedowns_that_a_build_applies_reach_the_labels(spark, tmp_path):
     shown = {name: store.questions(batch) for name, batch in ids.items()}
     for name in ("source-papers", "author-links", "venue-pairs", "institution-links"):
         assert shown[name][0].key != "1"
-    purging.purge(lake, takedowns_in_force(lake))
+    assert "curation/labels/batches" in cli("takedowns", "--lake", lake.root, "--format=csv").out
+    succeed("gc", "--lake", lake.root, "--keep=1")
     stored = "".join(file.read_text() for file in lake.labels.rglob("*.json*"))
     assert [text for text in (paper.title, f'"{venue}"', f'"{institution}"') if text in stored] == []
     assert not exported.exists()
-    succeed("gc", "--lake", lake.root, "--keep=1")
     assert {name: LabelStore(lake).questions(batch) for name, batch in ids.items()} == shown
     assert BenchmarkSet(store.export(ids["source-papers"])).manifest["set_aside"]["items taken down"]
 

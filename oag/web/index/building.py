@@ -26,6 +26,8 @@ from oag.web.index.source_tables import SOURCE_TABLES, add_source_views
 
 ROW_GROUP_SIZE = 8192
 """A lookup reads at least one row group. DuckDB's default is fifteen times as large."""
+UNCOMPRESSED = ("summaries",)
+"""A list reads one row each from many row groups of these tables, and would have to decompress them all."""
 
 
 def index_version(snapshot: Snapshot) -> str:
@@ -67,14 +69,15 @@ def _write_index(lake: Lake, snapshot: Snapshot, file: Path, stopping: threading
     try:
         with open_parquet(snapshot, file.parent / "spill") as db, _interrupted_by(stopping, db):
             ((threads,),) = db.execute("SELECT current_setting('threads')").fetchall()
-            db.execute(f"SET memory_limit = '{2 * max(threads, 2) * SORT_MB_PER_THREAD}MiB'")
+            db.execute(f"SET memory_limit = '{max(threads, 4) * SORT_MB_PER_THREAD}MiB'")
             db.execute(f"ATTACH {sql_literal(file)} AS web (ROW_GROUP_SIZE {ROW_GROUP_SIZE})")
             for name, query in STAGING.items():
                 db.execute(f"CREATE TEMP TABLE {name} AS {query}")
             add_source_views(db, snapshot, parsed)
             tables = GRAPH_TABLES | SOURCE_TABLES
             for name, query in track(tables.items(), "tables of the index", len(tables)):
-                db.execute(f"CREATE TABLE web.{name} AS FROM ({query}) ORDER BY 1")
+                db.execute(f"SET force_compression = '{'uncompressed' if name in UNCOMPRESSED else 'auto'}'")
+                db.execute(f"CREATE TABLE web.{name} AS FROM ({query}) ORDER BY 1; CHECKPOINT web")
             db.register("cases_", find_review_cases(db))
             db.execute("CREATE TABLE web.review_cases AS FROM cases_; DETACH web")
     except duckdb.Error as error:

@@ -120,13 +120,26 @@ _ENTITIES = " UNION ALL ".join(
     for kind, rows in _ENTITY_ROWS.items()
 )
 _DETAILS = ", ".join(f"values_json ->> '{column}'" for column in ("kind", "city", "country", "topic_level"))
+_SUMMARIES = (
+    f"""SELECT paper_id AS id, 'paper' AS kind, title AS name, year, venue, n_citations, source_citations,
+            concat(byline, IF(n_authors > {SHORT_BYLINE}, format(' and {{:,}} more', n_authors - {SHORT_BYLINE}), ''))
+                AS detail,
+            retracted IS TRUE AS retracted
+        FROM web.papers""",
+    f"""SELECT id, kind, name, concat_ws(', ', main_institution, {_DETAILS}) AS detail, n_papers, n_citations
+        FROM web.entities LEFT JOIN (
+            SELECT owner_id AS id, arg_max(name, (n_papers, -id)) AS main_institution FROM web.neighbours
+            WHERE relation = 'affiliation' AND owner_id IN (SELECT author_id FROM authors) GROUP BY 1
+        ) USING (id)""",
+)
+"""The fields of `models.Summary`, for papers and for the other entities."""
 _KEYS = [
-    *(f"SELECT {column}, '{scheme}', {kind}_id, '{kind}' FROM {TABLE_OF[kind]}" for kind, column, scheme in (
+    *(f"SELECT {column}, '{scheme}', {kind}_id FROM {TABLE_OF[kind]}" for kind, column, scheme in (
         ("paper", "doi", "doi"), ("paper", "pmid", "pmid"), ("paper", "pmcid", "pmcid"), ("paper", "arxiv_id", "arxiv"),
         ("author", "orcid", "orcid"), ("venue", "issn", "issn"), ("affiliation", "ror", "ror"),
         ("funder", "doi", "doi"), ("funder", "ror", "ror"),
     )),
-    *(f"SELECT source_id, source, {kind}_id, '{kind}' FROM {kind}_sources" for kind in TABLE_OF if kind != "field"),
+    *(f"SELECT source_id, source, {kind}_id FROM {kind}_sources" for kind in TABLE_OF if kind != "field"),
 ]  # fmt: skip
 
 _NAME_WORDS = f"[word FOR word IN {words_sql('name')} IF word NOT IN ('jr', 'sr', 'ii', 'iii', 'iv')]"
@@ -196,18 +209,16 @@ GRAPH_TABLES = {
     "neighbours": f"""
         SELECT owner_id, relation, id, kind, name, n::BIGINT AS n_papers, note::VARCHAR AS note
         FROM ({_union(_NEIGHBOURS)}) t(owner_id, relation, id, n, note) JOIN web.entities USING (id)""",
-    "summaries": f"""
-        SELECT id, kind, name, concat_ws(', ', main_institution, {_DETAILS}) AS detail, n_papers, n_citations
-        FROM web.entities LEFT JOIN (
-            SELECT owner_id AS id, arg_max(name, (n_papers, -id)) AS main_institution FROM web.neighbours
-            WHERE relation = 'affiliation' AND owner_id IN (SELECT author_id FROM authors) GROUP BY 1
-        ) USING (id)""",
+    "summaries": " UNION ALL ".join(
+        f"SELECT id, to_json(t)::VARCHAR AS summary_json FROM ({rows}) t" for rows in _SUMMARIES
+    ),
     "names": f"""
         SELECT {single_spaced("t.name")} AS name, kind, id, bool_or(t.name = e.name) AS is_main
         FROM ({_OTHER_NAMES}) t JOIN web.entities e USING (id) WHERE kind IN ('venue', 'field') GROUP BY 1, 2, 3""",
+    # DuckDB skips row groups by the first few bytes of a text, which most DOIs share. So a key is found by its hash.
     "keys": f"""
-        SELECT DISTINCT lower(key) AS key, scheme, id, kind FROM ({_union(_KEYS)}) t(key, scheme, id, kind)
-        WHERE key IS NOT NULL""",
+        SELECT DISTINCT hash(lower(key)) AS key_hash, lower(key) AS key, scheme, id
+        FROM ({_union(_KEYS)}) t(key, scheme, id) WHERE key IS NOT NULL""",
     "words": f"""
         SELECT word, id, kind, n_words, popularity
         FROM (

@@ -1,5 +1,6 @@
 """Query a snapshot's index from any number of threads."""
 
+import os
 import threading
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,7 +16,9 @@ class Index:
     """A read-only connection to an index file. Its queries can read no other file."""
 
     def __init__(self, file: Path) -> None:
-        self._db = duckdb.connect(file, read_only=True, config={"enable_external_access": False})
+        # A lookup is too small to share among threads, so leave half of the cores for answering other requests.
+        threads = max(1, (os.cpu_count() or 1) // 2)
+        self._db = duckdb.connect(file, read_only=True, config={"enable_external_access": False, "threads": threads})
         self._local = threading.local()
 
     def _execute(self, query: str, parameters: object) -> duckdb.DuckDBPyConnection:

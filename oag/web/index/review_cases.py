@@ -82,8 +82,9 @@ def _weak_link_case(db: DuckDBPyConnection, entity: Json) -> Json | None:
     members = f"SELECT member, sum(uses) FROM web.members WHERE owner_id = {entity_id} GROUP BY 1 ORDER BY 1"
     uses = dict(db.execute(members).fetchall())
     links = db.execute(f"""
-        SELECT left_member, right_member, score FROM web.links WHERE owner_id = {entity_id} AND decision = '{JOINED}'
-        ORDER BY score DESC, 1, 2""").fetchall()
+        WITH own AS (SELECT item, member FROM web.members WHERE owner_id = {entity_id})
+        SELECT x.member, y.member, score FROM web.links JOIN own x ON x.item = a JOIN own y ON y.item = b
+        WHERE owner_id = {entity_id} AND decision = '{JOINED}' ORDER BY score DESC, 1, 2""").fetchall()
     row_of = {member: row for row, member in enumerate(uses)}
     strong = np.array([(row_of[a], row_of[b]) for a, b, score in links if score > entity["score"] + 0.001], np.int32)
     part_of = component_labels(len(uses), *strong.reshape(-1, 2).T)

@@ -66,11 +66,15 @@ _SOURCE_VALUES = " UNION ALL ".join([
     "SELECT author_id, source, 'names', raw_name FROM mentions",
     "SELECT author_id, source, 'affiliations', raw_affiliation FROM mentions WHERE raw_affiliation IS NOT NULL",
 ])  # fmt: skip
-_LINKS = """
-    SELECT x.owner_id, x.member AS left_member, x.label AS left_label, y.member AS right_member,
-        y.label AS right_label, score, decision, y.owner_id AS other_id, d.kind, is_weakest
-    FROM {} d JOIN items_ x ON (x.kind, x.item) = (d.kind, a) JOIN items_ y ON (y.kind, y.item) = (d.kind, b)"""
-_REFUSED_REVERSED = f"(SELECT * REPLACE (b AS a, a AS b) FROM decisions_ WHERE decision != '{JOINED}')"
+_LINKS = f"""
+    WITH links AS (
+        SELECT x.owner_id, y.owner_id AS other_id, a, b, score, decision, d.kind, is_weakest
+        FROM decisions_ d
+            JOIN items_ x ON x.kind = d.kind AND x.item = a JOIN items_ y ON y.kind = d.kind AND y.item = b
+    )
+    FROM links UNION ALL
+    SELECT other_id, owner_id, b, a, score, decision, kind, false FROM links
+    WHERE decision != '{JOINED}' AND other_id != owner_id"""
 
 SOURCE_TABLES = {
     # The parsed dumps keep what a takedown removed until `oag gc` purges them. So authors are read from `mentions`, and
@@ -89,7 +93,10 @@ SOURCE_TABLES = {
         SELECT owner_id, source, heading, value, count(*) AS n
         FROM ({_SOURCE_VALUES}) t(owner_id, source, heading, value) GROUP BY 1, 2, 3, 4
         QUALIFY row_number() OVER (PARTITION BY owner_id, source, heading ORDER BY n DESC, value) <= {MAX_VALUES}""",
-    "members": "SELECT owner_id, member, label, uses FROM items_",
-    "links": f"{_LINKS.format('decisions_')} UNION ALL {_LINKS.format(_REFUSED_REVERSED)}",
+    "members": "SELECT owner_id, item, member, label, uses FROM items_",
+    "links": _LINKS,
 }
-"""The query for each table. In `links`, a link between two entities has a row for each of them."""
+"""The query for each table. A link joins the members whose `item` is `a` and `b`.
+
+A refused link between two entities has a row for each of them.
+"""

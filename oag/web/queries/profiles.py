@@ -9,7 +9,7 @@ from oag.web.queries.summaries import (
     list_authors,
     list_papers,
     listed_ids,
-    paper_summaries,
+    summaries,
     with_summaries,
 )
 
@@ -53,7 +53,7 @@ def read_neighbours(index: Index, entity_id: int) -> dict[str, list[Neighbour]]:
 
 def _paper_profile(index: Index, paper: Entity) -> Profile:
     ids = {name: listed_ids(index, paper, name, size=CITATIONS_SHOWN) for name in _PAPER_LISTS}
-    found = paper_summaries(index, [number for page in ids.values() for number in page.items])
+    found = summaries(index, [number for page in ids.values() for number in page.items])
     authors = list_authors(index, paper, size=AUTHORS_SHOWN).items
     cited = {
         number: Neighbour(number, "paper", found[number].name, note=name)

@@ -12,7 +12,7 @@ from oag.web.index.reading import Index
 from oag.web.models import Entity, Kind, Summary
 from oag.web.queries.profiles import read_neighbours
 from oag.web.queries.sources import read_records
-from oag.web.queries.summaries import find_entity, list_papers, summaries
+from oag.web.queries.summaries import find_by_key, find_entity, list_papers, summaries
 from oag.web.wording import NOUNS, PLURALS
 
 LINES_SHOWN = 8
@@ -144,6 +144,5 @@ def _side_panels(index: Index, entity: Entity, smaller: set[str]) -> list[Panel]
 def _papers_of_mentions(index: Index, mentions: Sequence[str]) -> list[Line]:
     """Return a line for the paper of each mention, such as `mag:1234#2`."""
     records = (mention.rpartition("#")[0].split(":", 1) for mention in mentions)
-    query = "SELECT id FROM keys WHERE key = ? AND scheme = ? AND kind = 'paper'"
-    ids = [number for source, source_id in records for (number,) in index.tuples(query, source_id.lower(), source)]
-    return list(map(_paper_line, summaries(index, ids).values()))
+    ids = [number for source, key in records for scheme, number in find_by_key(index, key) if scheme == source]
+    return [_paper_line(found) for found in summaries(index, ids).values() if found.kind == "paper"]

@@ -7,7 +7,7 @@ from oag.errors import InputError
 from oag.etl.normalize import identifiers
 from oag.web.index.reading import Index
 from oag.web.models import Kind, SearchResults, Summary
-from oag.web.queries.summaries import current_entity, entity_summaries, paper_summaries, summaries, with_summaries
+from oag.web.queries.summaries import current_entity, find_by_key, summaries, with_summaries
 from oag.web.queries.words import match_words
 
 MAX_QUERY_LENGTH = 1_000
@@ -30,10 +30,10 @@ def search(index: Index, text: str, kind: Kind | None = None, page: int = 1) -> 
     if len(text := text.strip()) > MAX_QUERY_LENGTH:
         raise InputError(f"a search may have up to {MAX_QUERY_LENGTH:,} characters")
     identified = [found for found in _find_identified(index, text) if kind in (None, found.kind)]
+    if identified and not text.isalnum():  # A plain number may also be a word, but the parts of a DOI are not.
+        return SearchResults(identified, {}, False)
     matches, is_partial = match_words(index, text, kind, page, may_guess=not identified)
-    people_and_others = [number for other, ids in matches.items() if other != "paper" for number in ids.items]
-    found = entity_summaries(index, people_and_others)
-    found |= paper_summaries(index, matches["paper"].items if "paper" in matches else [])
+    found = summaries(index, [number for ids in matches.values() for number in ids.items])
     return SearchResults(identified, {other: with_summaries(ids, found) for other, ids in matches.items()}, is_partial)
 
 
@@ -45,8 +45,7 @@ def _find_identified(index: Index, text: str) -> list[Summary]:
             ids.append(current_entity(index, int(text)).id)
     record, position = mention.groups() if (mention := re.fullmatch(r"(.+)#([0-9]{1,5})", text)) else (text, None)
     for scheme, key in _possible_keys(record):
-        rows = index.tuples("SELECT scheme, id FROM keys WHERE key = ? ORDER BY id LIMIT 100", key.lower())
-        ids += [number for other, number in rows if scheme in (None, other)]
+        ids += [number for other, number in find_by_key(index, key) if scheme in (None, other)]
     if position and ids:
         query = f"""
             SELECT author_id FROM mentions
@@ -64,6 +63,6 @@ def _possible_keys(text: str) -> list[tuple[str | None, str]]:
         keys.append((prefixed[1].lower(), prefixed[2]))
     elif address := _RECORD_ADDRESS.fullmatch(text):
         keys.append((None, address[1] or address[2]))
-    elif re.fullmatch(r"\S*[0-9/]\S*", text):
+    elif re.fullmatch(r"\S*[0-9/]\S*", text) and ("doi", text.lower()) not in keys:
         keys.append((None, text))
     return keys

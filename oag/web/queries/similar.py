@@ -17,7 +17,7 @@ from oag.training.inference.snapshots import snapshot_identity
 from oag.training.inference.vector_index import INDEX_FOLDER, MAX_EXACT_VECTORS, VectorIndex
 from oag.web.index.reading import Index
 from oag.web.models import Entity, Summary
-from oag.web.queries.summaries import listed_ids, paper_summaries
+from oag.web.queries.summaries import listed_ids, summaries
 
 PAPERS_SHOWN = 20
 MAX_EMBEDDED_PAPERS = 200_000
@@ -56,7 +56,7 @@ class PaperVectors:
         excluded = {-1, paper.id, *listed_ids(index, paper, "versions").items}
         cosines, ids = vectors.search(np.array(own, np.float32), PAPERS_SHOWN + len(excluded))
         nearest = {int(i): float(cosine) for i, cosine in zip(ids[0], cosines[0], strict=True) if i not in excluded}
-        found = paper_summaries(index, shown := list(nearest)[:PAPERS_SHOWN])
+        found = summaries(index, shown := list(nearest)[:PAPERS_SHOWN])
         return SimilarPapers([found[number] for number in shown], [nearest[number] for number in shown])
 
     def _load(self, paper_id: int) -> tuple[Path, VectorIndex] | SimilarPapers:

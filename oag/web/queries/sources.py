@@ -5,31 +5,38 @@ from collections import defaultdict
 from oag.etl.link.greedy import JOINED
 from oag.graph.lake.layout import Json
 from oag.query.explain.links import describe_link
-from oag.web.index.reading import Index
+from oag.web.index.reading import Index, id_list
 from oag.web.models import PAGE_SIZE, Entity, Link, Member, Page, SourceRecord, Sources
 
 MAX_RECORDS = 50
 MAX_AUTHORS = 15
 """The number of each record's authors that are shown."""
 MEMBERS_PER_PAGE = 500
-_LINK_COLUMNS = "left_member, left_label, right_member, right_label"
 
 
 def read_sources(index: Index, entity: Entity, page: int = 1) -> Sources:
     """Return an entity's records, one page of the links that join them, and the refused links to other entities."""
-    own = f"FROM links WHERE owner_id = {entity.id:d}"
-    is_joined = f"decision = '{JOINED}'"
-    rows = index.tuples(f"""
-        SELECT {_LINK_COLUMNS}, score, count(*) OVER () {own} AND {is_joined}
-        ORDER BY score, left_member, right_member LIMIT {PAGE_SIZE} OFFSET {(page - 1) * PAGE_SIZE:d}""")
-    links = [Link(a, b, c, d, describe_link(entity.kind, score), entity.id) for a, b, c, d, score, _ in rows]
+    own, is_joined = f"FROM links WHERE owner_id = {entity.id:d}", f"decision = '{JOINED}'"
+    joined = index.rows(f"""
+        SELECT *, count(*) OVER () AS total {own} AND {is_joined}
+        ORDER BY score, a, b LIMIT {PAGE_SIZE} OFFSET {(page - 1) * PAGE_SIZE:d}""")
     refused = index.rows(f"""
-        SELECT {_LINK_COLUMNS}, decision AS reason, other_id {own} AND NOT {is_joined} AND other_id != owner_id
-        QUALIFY row_number() OVER (PARTITION BY other_id ORDER BY score DESC, left_member, right_member) = 1
+        {own} AND NOT {is_joined} AND other_id != owner_id
+        QUALIFY row_number() OVER (PARTITION BY other_id ORDER BY score DESC, a, b) = 1
         ORDER BY score DESC, other_id LIMIT {PAGE_SIZE}""")
+    ends = index.tuples(f"""
+        SELECT item, member, label FROM members
+        WHERE owner_id IN {id_list({entity.id, *(row["other_id"] for row in refused)})}
+            AND item IN {id_list({row[end] for row in joined + refused for end in "ab"})}""")
+    members = {item: (member, label) for item, member, label in ends}
+
+    def as_link(row: Json) -> Link:
+        reason = describe_link(entity.kind, row["score"]) if row["decision"] == JOINED else row["decision"]
+        return Link(*members[row["a"]], *members[row["b"]], reason, row["other_id"])
+
     ((n_members,),) = index.tuples(f"SELECT count(*) FROM members WHERE owner_id = {entity.id:d}")
-    joined = Page(links, rows[0][-1] if rows else 0, page)
-    return Sources(read_records(index, entity), joined, [Link(**row) for row in refused], n_members)
+    links = Page(list(map(as_link, joined)), joined[0]["total"] if joined else 0, page)
+    return Sources(read_records(index, entity), links, list(map(as_link, refused)), n_members)
 
 
 def read_records(index: Index, entity: Entity) -> list[SourceRecord]:

@@ -6,7 +6,6 @@ from typing import Literal
 
 from oag.query.show import describe_removal
 from oag.web.errors import Gone, Moved, NotFound
-from oag.web.index.graph_tables import SHORT_BYLINE
 from oag.web.index.reading import Index, id_list
 from oag.web.models import PAGE_SIZE, Authorship, Entity, Neighbour, Page, Summary
 
@@ -60,30 +59,16 @@ def _read_other(index: Index, entity_id: int) -> Entity | None:
     return None
 
 
-def paper_summaries(index: Index, ids: Sequence[int]) -> dict[int, Summary]:
-    """Return the summary of each of the ids that is a current paper's."""
-    query = f"""
-        SELECT paper_id AS id, title AS name, byline, n_authors, year, venue, n_citations, source_citations,
-            retracted IS TRUE AS retracted
-        FROM papers WHERE paper_id IN {id_list(ids)}"""
-    found = {}
-    for row in index.rows(query) if ids else ():
-        byline, n_unnamed = row.pop("byline") or "", row.pop("n_authors") - SHORT_BYLINE
-        detail = f"{byline} and {n_unnamed:,} more" if n_unnamed > 0 else byline
-        found[row["id"]] = Summary(kind="paper", detail=detail, **row)
-    return found
-
-
-def entity_summaries(index: Index, ids: Sequence[int]) -> dict[int, Summary]:
-    """Return the summary of each of the ids that is current, and is not a paper's."""
-    query = f"SELECT id, kind, name, detail, n_papers, n_citations FROM summaries WHERE id IN {id_list(ids)}"
-    return {row["id"]: Summary(**row) for row in (index.rows(query) if ids else ())}
+def find_by_key(index: Index, key: str) -> list[tuple[str, int]]:
+    """Return the scheme and the entity's id for each identifier that is written as `key`, in any letter case."""
+    query = "SELECT scheme, id FROM keys WHERE key_hash = hash(lower($1)) AND key = lower($1)"
+    return sorted(index.tuples(f"{query} LIMIT {PAGE_SIZE}", key))
 
 
 def summaries(index: Index, ids: Sequence[int]) -> dict[int, Summary]:
-    """Return the summary of each of the ids that is current, whatever its kind."""
-    found = entity_summaries(index, ids)
-    return found | paper_summaries(index, [number for number in ids if number not in found])
+    """Return the summary of each of the ids that is current."""
+    rows = index.tuples(f"SELECT id, summary_json FROM summaries WHERE id IN {id_list(ids)}") if ids else ()
+    return {number: Summary(**json.loads(summary)) for number, summary in rows}
 
 
 def listed_ids(
@@ -91,11 +76,13 @@ def listed_ids(
 ) -> Page[int]:
     """Return one page of the ids in one of an entity's lists of papers."""
     owner = entity.values.get("family_id", 0) if name in ("citations", "versions") else entity.id
+    if name == "citations" and entity.kind != "paper":
+        return Page([], 0, page, size)
     rows = f"FROM {_LIST_TABLES[name]} WHERE owner_id = {owner:d} AND paper_id != {entity.id:d}"
     query = f"SELECT paper_id {rows} ORDER BY {_ORDERS[order]}, paper_id LIMIT {size:d} OFFSET {(page - 1) * size:d}"
     ids = [paper_id for (paper_id,) in index.tuples(query)]
-    total = len(ids) if page == 1 and len(ids) < size else index.tuples(f"SELECT count(*) {rows}")[0][0]
-    return Page(ids, total, page, size)
+    total = len(ids) if page == 1 and len(ids) < size else entity.values.get(f"n_{name}")
+    return Page(ids, index.tuples(f"SELECT count(*) {rows}")[0][0] if total is None else total, page, size)
 
 
 def with_summaries(ids: Page[int], found: dict[int, Summary]) -> Page[Summary]:
@@ -108,18 +95,18 @@ def list_papers(
 ) -> Page[Summary]:
     """Return one page of one of an entity's lists of papers."""
     ids = listed_ids(index, entity, name, order, page, size)
-    return with_summaries(ids, paper_summaries(index, ids.items))
+    return with_summaries(ids, summaries(index, ids.items))
 
 
 def list_authors(index: Index, paper: Entity, page: int = 1, size: int = AUTHORS_PER_PAGE) -> Page[Authorship]:
     """Return one page of a paper's author list."""
     rows = index.tuples(f"""
-        SELECT position, author_id, name, coalesce(affiliation_ids, []) FROM bylines WHERE paper_id = {paper.id:d}
-        ORDER BY position LIMIT {size:d} OFFSET {(page - 1) * size:d}""")
-    found = entity_summaries(index, list({number for *_, ids in rows for number in ids}))
+        SELECT position, author_id, name, coalesce(affiliation_ids, []) FROM bylines
+        WHERE paper_id = {paper.id:d} AND position BETWEEN {(page - 1) * size + 1:d} AND {page * size:d}""")
+    found = summaries(index, list({number for *_, ids in rows for number in ids}))
     institutions = {number: Neighbour(number, "affiliation", found[number].name) for number in found}
     authors = [
         Authorship(position, author_id, name, [institutions[number] for number in ids])
-        for position, author_id, name, ids in rows
+        for position, author_id, name, ids in sorted(rows)
     ]
     return Page(authors, paper.values.get("n_authors", 0), page, size)

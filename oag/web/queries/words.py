@@ -56,8 +56,10 @@ def _readings(index: Index, text: str) -> Iterator[_Terms]:
 
 
 def _split(index: Index, text: str) -> _Terms:
-    query = f"SELECT {words_sql('text')} FROM (SELECT ? AS text)"
-    words = list(dict.fromkeys(index.tuples(query, re.sub(r"\bet al\b", " ", text))[0][0]))[:MAX_TERMS]
+    """Split a text into words as the index does. For ASCII that takes no query."""
+    text, query = re.sub(r"\bet al\b", " ", text), f"SELECT {words_sql('text')} FROM (SELECT ? AS text)"
+    words = re.findall("[a-z0-9]+", text.lower()) if text.isascii() else index.tuples(query, text)[0][0]
+    words = list(dict.fromkeys(words))[:MAX_TERMS]
     required = [word for word in words if word not in STOP_WORDS] or words
     return _Terms(required, [word for word in words if word not in required])
 

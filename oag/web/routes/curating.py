@@ -14,7 +14,7 @@ from oag.web.models import Entity, Kind, Page, Summary
 from oag.web.queries.review import REASONS, ask_about, open_cases
 from oag.web.queries.search import search
 from oag.web.queries.sources import list_members
-from oag.web.queries.summaries import find_entity, list_authors, list_papers, paper_summaries, summaries
+from oag.web.queries.summaries import find_entity, list_authors, list_papers, summaries
 from oag.web.rendering import remember_name, render
 from oag.web.routes.entities import render_entity
 from oag.web.routes.parameters import CurrentGraph, CurrentSite, EntityId, PageNumber
@@ -56,9 +56,9 @@ def curation_form(
         q = (entity.name or "")[:500] if q is None else q
         values = {"candidates": _candidates(graph, entity, q)}
         if action == "move" and paper:
-            if not (found := paper_summaries(graph.index, [paper])):
+            if not (found := summaries(graph.index, [paper]).get(paper)) or found.kind != "paper":
                 raise NotFound(f"this snapshot has no paper {paper}")
-            values["paper"] = found[paper]
+            values["paper"] = found
     return render_entity(request, graph, entity, "curate", action=action, query=q or "", **values)
 
 
