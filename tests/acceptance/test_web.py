@@ -24,12 +24,12 @@ BIOGRAPHY = f"𝒜da {SCRIPT} is a professor at North Institute."
 
 
 def write_openalex(file):
-    place = {"id": url("I7"), "display_name": f"Quartz Institute {SCRIPT}", "country_code": "EE"}
+    place = {"id": url("I5000000007"), "display_name": f"Quartz Institute {SCRIPT}", "country_code": "EE"}
     authorship = {"author": {"id": url("A5000000001"), "display_name": "Ada Quartz"}, "institutions": [place]}
     changes = {
         "authorships": [authorship],
-        "primary_location": {"source": {"id": url("S5"), "display_name": f"Quartz Letters {SCRIPT}"}},
-        "concepts": [{"id": url("C2"), "display_name": f"Quartz science {SCRIPT}", "level": 1, "score": 0.5}],
+        "primary_location": {"source": {"id": url("S5000000005"), "display_name": f"Quartz Letters {SCRIPT}"}},
+        "concepts": [{"id": url("C5000000002"), "display_name": f"Quartz science {SCRIPT}", "level": 1, "score": 0.5}],
         "funders": [{"id": url("F3"), "display_name": f"Quartz Fund {SCRIPT}"}],
     }
     titles = {9001: f"Cutting quartz {SCRIPT}", 9002: "Polishing agate by hand"}
@@ -257,11 +257,11 @@ def test_the_review_queue_is_worked_by_keyboard(page, lake, server):
     assert f"1 of {len(cases) - 1}" in page.locator(".kicker").text_content()
     press(page, "u")
     assert requests.get(f"{server.url}/api/review").json() == cases
-    weak = next(case for case in cases if case["reason"] == "weak link" and case["kind"] == "author")
+    weak = next(case for case in cases if case["reason"] == "weak link" and case["kind"] == "paper")
     page.goto(f"/review?skip={cases.index(weak)}")
     press(page, "2")
     rebuild(lake, server)
-    assert author_ids(lake)[weak["left_member"]] != author_ids(lake)[weak["right_member"]]
+    assert paper_ids(lake)[weak["left_member"]] != paper_ids(lake)[weak["right_member"]]
     assert weak not in requests.get(f"{server.url}/api/review").json()
 
 
