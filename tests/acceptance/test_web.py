@@ -91,7 +91,7 @@ def test_one_search_leads_to_each_kind_of_page(browser, server, width):
     with visitor(browser, server.url, width) as page:
         for kind in ("paper", "author", "venue", "affiliation", "field", "funder"):
             page.goto("/")
-            page.keyboard.type("QUARTZ")
+            page.get_by_role("searchbox").fill("QUARTZ")
             press(page, "Enter")
             click(page, re.compile("quartz", re.IGNORECASE), within=f"#{kind}")
             assert re.search(f"/{kind}/[0-9]+$", page.url)
