@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
 from oag.curation import actions
 from oag.curation.decisions import Conflict, Decision
@@ -16,6 +16,7 @@ from oag.web.queries.summaries import current_entity
 from oag.web.site import ServedSnapshot, Site
 
 Id = Annotated[int, Field(ge=1, le=MAX_ID)]
+OptionalId = Annotated[Id | None, BeforeValidator(lambda value: None if value == "" else value)]  # A form has no null.
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_LENGTH)]
 Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1_000)]
 
@@ -43,7 +44,7 @@ class DecisionRequest(Signed, OnSnapshot):
 
     action: Literal["merge", "keep_apart", "split", "move", "set", "take_down"]
     entity_id: Id = Field(description="The entity. For `move`, the person who has the paper now.")
-    other_id: Id | None = Field(None, description="The second entity. For `move`, null means a new person.")
+    other_id: OptionalId = Field(None, description="The second entity. For `move`, null means a new person.")
     paper_id: Id | None = Field(None, description="For `move`, the paper.")
     members: list[str] = Field([], description="For `split`, the members that become a new entity.")
     column: str = Field("", description="For `set`, the column.")

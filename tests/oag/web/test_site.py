@@ -69,3 +69,10 @@ def test_a_damaged_journal_does_not_stop_browsing(site):
     replace_text(site.site.lake.decisions / "x.json", "")
     page = site.get(f"/id/{site.get('/api/rankings').json()['items'][0]['id']}")
     assert (page.status_code, "x.json is damaged" in page.text) == (200, True)
+
+
+def test_a_form_moves_a_paper_to_a_new_person(site):
+    author = site.get("/api/rankings?of=author").json()["items"][0]["id"]
+    paper = site.get(f"/api/author/{author}/papers").json()["items"][0]["id"]
+    move = {"action": "move", "entity_id": author, "paper_id": paper, "other_id": "", "who": "A", "why": "B"}
+    assert f"Move paper {paper} from {author} to a new person" in site.post("/decisions", data=move).text
