@@ -60,6 +60,8 @@ class Trait(StrEnum):
     # Traits of a person.
     MENTION = "mention"
     """The signature of one of the person's mentions: its record, position and name."""
+    PUBLISHED_MENTION = "published mention"
+    """As `MENTION`, if it had the person's `author_id` in the snapshot in which the takedown was looked up."""
     FULL_NAME = "full name"
     SHORT_NAME = "short name"
     """The first initial and the surname."""
@@ -77,6 +79,8 @@ class Trait(StrEnum):
     """A paper of another author who has the person's name."""
     EXEMPT_POSITION = "exempt position"
     """A paper, with the position of an author whom a `different` line distinguishes from the person."""
+    OVERRULED_POSITION = "overruled position"
+    """As `EXEMPT_POSITION`, if that author is a `PUBLISHED_MENTION`. Only this spares other such mentions."""
     SURNAME = "surname"
     """The person's surname. For a paper, the surname of one of its authors."""
 
@@ -85,7 +89,7 @@ class Trait(StrEnum):
     """A name as a source gives it, folded."""
 
 
-EXEMPTION_TRAITS = (Trait.EXEMPT_SIDE, Trait.EXEMPT_POSITION)
+EXEMPTION_TRAITS = (Trait.EXEMPT_SIDE, Trait.EXEMPT_POSITION, Trait.OVERRULED_POSITION)
 
 
 @dataclass(frozen=True)

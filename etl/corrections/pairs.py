@@ -62,10 +62,13 @@ def with_exemptions(takedown: Correction, pairs: Sequence[Correction]) -> Correc
     """Return the takedown, changed to spare whatever the current `different` lines distinguish from what it removes.
 
     If the takedown covers both sides of such a line, the right side is exempted, unless it is the takedown's own side.
+    But a split or a decision spares nothing that the takedown covers, since its members may have been regrouped since.
     """
     takedown, exempt = _without_exemptions(takedown), set()
     for line in pairs:
         covered = [side for side in line.sides if takedown.covers(line.kind, side)]
+        if len(covered) == 2 and (line.decision or (line.origin and line.origin.action == "split")):
+            continue
         if (line.action, line.kind) == ("different", takedown.kind) and line.right and covered:
             subject = takedown.left if takedown.left.digest == line.right.digest else covered[0]
             others = (side for side in line.sides if side.digest != subject.digest)

@@ -64,7 +64,8 @@ def person_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
         elif level == MatchLevel.NAMESAKE:
             yield Match(False, set(_namesake_digests(subject, record, mention)), mention.position)
         elif level == MatchLevel.EXEMPT:
-            positions = {stable_hash(Trait.EXEMPT_POSITION, value) for value in _position_keys(record, mention)}
+            traits = {Trait.EXEMPT_POSITION, _sparing_trait(subject, record, mention)}
+            positions = {stable_hash(trait, value) for trait in traits for value in _position_keys(record, mention)}
             yield Match(False, positions, mention.position, is_exempt=True)
         elif _shares_only_the_initial(subject, mention.name):
             yield Match(False, {stable_hash(Trait.FLAG, "shared initial")})
@@ -78,7 +79,8 @@ def snapshot_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
     for mention in record.byline:
         if mention.row["author_id"] in subject.ids:
             digests = _mention_digests(record, mention, MatchLevel.IDENTIFIED, is_sure=True)
-            yield Match(True, set(digests), mention.position)
+            published = stable_hash(Trait.PUBLISHED_MENTION, *_signature(record, mention))
+            yield Match(True, {published, *digests}, mention.position)
         elif _name_fits(subject, mention.name):
             yield Match(False, set(_namesake_digests(subject, record, mention)), mention.position)
         elif _shares_only_the_initial(subject, mention.name):
@@ -142,8 +144,18 @@ def _shares_only_the_initial(subject: Fingerprint, name: Name) -> bool:
 def _is_exempt(subject: Fingerprint, record: Record, mention: Mention) -> bool:
     """Whether a `different` line says that this author of this paper, in any source, is not the removed person."""
     sides = (stable_hash(Trait.SIDE, side) for side in (*mention.ids, f"{record.id}#{mention.position}"))
-    positions = _position_keys(record, mention)
-    return subject.has_any(Trait.EXEMPT_SIDE, sides) or subject.has_any(Trait.EXEMPT_POSITION, positions)
+    trait, positions = _sparing_trait(subject, record, mention), _position_keys(record, mention)
+    return subject.has_any(Trait.EXEMPT_SIDE, sides) or subject.has_any(trait, positions)
+
+
+def _sparing_trait(subject: Fingerprint, record: Record, mention: Mention) -> Trait:
+    """Return the trait by which the exemption of another record's author extends to this mention.
+
+    Two papers may have one title. So an author whom the graph already told apart from the removed person does not spare
+    a mention that the graph gave to that person.
+    """
+    is_published = subject.has(Trait.PUBLISHED_MENTION, *_signature(record, mention))
+    return Trait.OVERRULED_POSITION if is_published else Trait.EXEMPT_POSITION
 
 
 def _name_fits(subject: Fingerprint, name: Name) -> bool:

@@ -7,7 +7,7 @@ import pytest
 
 from oag.etl.corrections.fingerprint import Fingerprint, Trait
 from oag.etl.corrections.lines import Correction, Side
-from oag.etl.corrections.pairs import with_exemptions
+from oag.etl.corrections.pairs import expand_to_members, with_exemptions
 from oag.etl.records import AUTHOR, RECORDS
 from oag.etl.takedowns.matcher import RULES, SNAPSHOT_RULES, Matcher
 from oag.etl.takedowns.rejects import redact_rejects, takedown_digests
@@ -171,6 +171,36 @@ def test_a_different_line_keeps_a_later_namesake_in_every_source():
     exempted = learn(with_exemptions(line, [apart]), rows)
     assert all(remaining_names(exempted, rows).values())
     assert not any(remaining_names(with_exemptions(exempted, []), rows).values())
+
+
+@pytest.fixture(scope="module")
+def split_off():
+    """The takedown of a person whose paper has the title of a namesake's paper, and both papers in two sources."""
+    owners = {"csv:1": 1, "dblp:1": 1, "csv:2": 2, "dblp:2": 2}
+    graph = [
+        record(name, TITLE, ("Robert Quillfeather", {"author_id": owner}), paper_id=10 + owner)
+        for name, owner in owners.items()
+    ]
+    return taken_down("author", graph), [record(name, TITLE, "Robert Quillfeather") for name in owners]
+
+
+def spared_records(line, pairs, rows):
+    exempted = with_exemptions(line, [part for pair in pairs for part in expand_to_members(pair)])
+    return {name for name, authors in remaining_names(exempted, rows).items() if authors}
+
+
+@pytest.mark.parametrize("staying", [["csv:2"], ["csv:2", "dblp:1"]], ids=["as split", "one has moved over since"])
+def test_a_split_spares_the_other_part_but_no_mention_of_the_removed_part(split_off, staying):
+    line, rows = split_off
+    rest = Side(id=2, members=tuple(Side(*name.split(":"), 1) for name in staying))
+    split = Correction("split", "author", rest, Side("csv", "1", 1), 2)
+    assert spared_records(line, [split], rows) == {"csv:2", "dblp:2"}
+
+
+def test_a_different_line_can_spare_a_mention_that_the_graph_gave_to_the_person(split_off):
+    line, rows = split_off
+    apart = Correction("different", "author", Side(id=1), Side("csv", "1", 1), 2)
+    assert {"csv:1", "dblp:1"} <= spared_records(line, [apart], rows)
 
 
 def test_initials_alone_count_only_in_the_persons_years_and_without_a_namesake():
