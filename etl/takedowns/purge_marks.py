@@ -4,6 +4,7 @@ A *mark* records that a folder was built with a takedown or purged of it. A take
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from oag.etl.corrections.lines import Correction, covering_lines, removals_of, sides_of
 from oag.etl.corrections.stored import load_corrections
@@ -25,6 +26,17 @@ def takedown_marks(takedowns: Sequence[Correction]) -> Json:
         for line in takedowns
         if (fingerprint := line.fingerprint)
     }
+
+
+def with_exemptions_in_force(searched: Sequence[Correction], in_force: Sequence[Correction]) -> list[Correction]:
+    """Return the takedowns that a purge has `searched` for, each with only the exemptions of its line `in_force`.
+
+    A search of older data may derive more. In a mark, those would look like exemptions that have ended since.
+    """
+    return [
+        replace(line, fingerprint=replace(line.facts, exemptions=given.facts.exemptions))
+        for line, given in zip(searched, in_force, strict=True)
+    ]
 
 
 def pending_in_snapshot(folder: Location, takedowns: Sequence[Correction]) -> list[Correction]:

@@ -9,7 +9,7 @@ from oag.etl.corrections.lines import Correction
 from oag.etl.corrections.stored import load_corrections, masked_sides, save_corrections
 from oag.etl.purge.plan import plan_purge
 from oag.etl.purge.tables import purge_tables
-from oag.etl.takedowns.purge_marks import pending_in_snapshot, takedown_marks
+from oag.etl.takedowns.purge_marks import pending_in_snapshot, takedown_marks, with_exemptions_in_force
 from oag.etl.takedowns.resolving import exact_fingerprint, resolve_in_snapshot
 from oag.graph.duckdb.dispatch import task_runner
 from oag.graph.duckdb.file import write_database
@@ -39,7 +39,8 @@ def purge_snapshot(
     if plan := read_manifest(plan_folder / PLAN_FILE):
         _apply_plan(spark, lake, snapshot, load_corrections(plan_folder), plan, is_large)
     if pending := _with_fingerprints(spark, snapshot, pending_in_snapshot(snapshot.path, takedowns), scratch):
-        pending, plan = plan_purge(spark, snapshot, pending, scratch)
+        extended, plan = plan_purge(spark, snapshot, pending, scratch)
+        pending = with_exemptions_in_force(extended, pending)
         plan |= {"before": (snapshot.manifest or {})["merge"]["rows"]}
         save_corrections(plan_folder, pending)
         write_manifest(plan_folder / PLAN_FILE, plan)
