@@ -11,6 +11,7 @@ from oag.graph.lake.rollback import recently_withdrawn
 from oag.progress import info
 
 RETRAIN_COMMAND = "oag pretrain --lake LAKE --set retrain.from_current=false --set retrain.promote=always"
+MAX_PARTS_IN_TABLE = 2
 
 
 def register(commands: Commands) -> None:
@@ -27,7 +28,7 @@ def register(commands: Commands) -> None:
 def run_corrections(args: argparse.Namespace) -> None:
     """Print the corrections that the next build would inherit and the pending decisions, or a `--snapshot`'s lines."""
     from oag.etl.corrections.journal import Outcomes, lines_of, pending_entries
-    from oag.etl.corrections.lines import HEADER
+    from oag.etl.corrections.lines import HEADER, PART_SEPARATOR
     from oag.etl.corrections.stored import inherited_corrections
 
     lake = Lake.at(args.lake)
@@ -39,7 +40,10 @@ def run_corrections(args: argparse.Namespace) -> None:
     for line in (*lines, *(line for entry in pending if "lines" in entry for line in lines_of(entry))):
         status = "pending" if line.new else "undo pending" if line.decision in undone else "applied"
         entry = entry_of.get(line.decision, {})
-        rows.append((*line.cells, line.since, status, line.decision, *(entry.get(key) for key in ("who", "at", "why"))))
+        cells, parts = line.cells, line.right.parts if line.right else ()
+        if args.format == "table" and (n_hidden := len(parts) - MAX_PARTS_IN_TABLE) > 0:
+            cells = (*cells[:3], f"{PART_SEPARATOR.join(map(str, parts[:MAX_PARTS_IN_TABLE]))} and {n_hidden:,} more")
+        rows.append((*cells, line.since, status, line.decision, *(entry.get(key) for key in ("who", "at", "why"))))
     write_rows(args.format, (*HEADER, "since", "status", "decision", "who", "when", "why"), rows)
 
 
