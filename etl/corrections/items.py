@@ -29,6 +29,8 @@ def member_name(side: Side) -> str:
 def side_of_member(kind: str, member: str) -> Side:
     """Return the side that stands for one of an item's `members`."""
     source, _, rest = member.partition(":")
+    if source == "text":
+        return Side(text=rest)
     record, mark, position = rest.rpartition("#")
     if kind == "author" and mark and position.isdecimal():
         return Side(source, record, int(position))
