@@ -12,5 +12,5 @@ One line, such as `same,paper,mag:1,dblp:x`, takes this path. `lines` declares i
 5. `stored` saves it in the new snapshot, so that later builds apply it too.
 
 A curator's decision comes from the `journal` instead of a file. `decided` adds its lines after step 2, unless
-`violations` shows that they contradict others.
+`violations` shows that they contradict others. `dependence` finds the later lines that stand in the way of an undo.
 """

@@ -65,6 +65,7 @@ def with_decisions(
         return len(obstacles) > count
 
     settle(_clashes_by_entity([line for line in remaining(lines) if line.new], lookups[0]))
+    settle(_shared_orcids([line for line in remaining(lines) if line.new], lookups[0]))
     for kind in sorted({line.kind for line in remaining(lines) if line.right and line.new}):
         pairs = [line for line in remaining(lines) if line.right and line.kind == kind]
         if len(pairs) > 1 and any(line.decision for line in pairs):
@@ -95,6 +96,18 @@ def _resolved(line: Correction, lookups: Sequence[Lookup], takedowns: Sequence[C
 def _contradiction(other: Correction) -> Obstacle:
     name = f"decision {other.decision}" if other.decision else f"the correction `{other}`"
     return Obstacle(f"it contradicts {name}", other)
+
+
+def _shared_orcids(new_lines: Sequence[Correction], parent: Lookup) -> Iterator[tuple[Correction, Correction]]:
+    """Yield the new lines that give one ORCID to two authors."""
+    lines_of = defaultdict(list)
+    for line in new_lines:
+        if line.value and line.value.column == "orcid" and line.value.text:
+            lines_of[line.value.text].append(line)
+    for lines in lines_of.values():
+        for first, second in combinations(lines, 2):
+            if parent.ids("author", first.left) != parent.ids("author", second.left):
+                yield first, second
 
 
 def _clashes_by_entity(new_lines: Sequence[Correction], parent: Lookup) -> Iterator[tuple[Correction, Correction]]:

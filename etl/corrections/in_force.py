@@ -1,7 +1,7 @@
 """Work out which corrections a run applies: those that it inherits, as changed by the file that it was given."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from oag.errors import InputError
 from oag.etl.corrections.conflicts import contradictions
@@ -18,6 +18,7 @@ from oag.etl.corrections.reading import parse_corrections
 from oag.etl.corrections.resolving import with_members
 from oag.etl.io.decoding import TextDecoder
 from oag.etl.io.files import DumpFile
+from oag.etl.kernels.hashing import stable_hash
 from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location
 from oag.progress import info
@@ -26,18 +27,19 @@ UNDO_ACTIONS = ("revoke", "restore")
 
 
 def corrections_in_force(
-    file: Location | None, earlier: Sequence[Correction], snapshots: Sequence[Snapshot]
+    file: Location | None, earlier: Sequence[Correction], snapshots: Sequence[Snapshot], spent: Collection[str] = ()
 ) -> list[Correction]:
     """Return the `earlier` corrections that `file` does not undo, followed by its new ones.
 
     The graph's ids are looked up in `snapshots`, which are the parent and its kept ancestors, newest first. If the file
     has mistakes, one `InputError` lists them all. Lines of curators' decisions can be undone, but are not checked here.
+    A `revoke` or `restore` line whose `undo_key` is `spent` undoes no decision.
     """
     if file is None:
         return list(earlier)
     file_lines, problems = read_corrections(file)
     related = _related_lines(file_lines, earlier)
-    lines, remarks = _without_undone(earlier, file_lines, related)
+    lines, remarks = _without_undone(earlier, file_lines, related, spent)
     lookups = list(map(Lookup, snapshots))
     new_sides = sides_of(line for line in file_lines if line.action not in UNDO_ACTIONS and str(line) not in lines)
     prefetch_until_found(lookups, ((kind, side) for kind, side in new_sides if side.id is not None))
@@ -80,6 +82,11 @@ def read_corrections(path: Location) -> tuple[list[Correction], list[Problem]]:
     return [line for line in lines if line.action != "set" or line in latest], problems
 
 
+def undo_key(line: Correction) -> str:
+    """Return the digest by which a snapshot remembers a `revoke` or `restore` line without quoting it."""
+    return f"{stable_hash(str(line)) % 2**64:016x}"
+
+
 def _is_missing(line: Correction, lines: Mapping[str, Correction], related: Sequence[Correction]) -> bool:
     """Whether the `lines` in force lack a line of the file, or lack its value since a takedown that has been undone."""
     if not (stored := lines.get(str(line))):
@@ -101,7 +108,10 @@ def _related_lines(lines: Sequence[Correction], earlier: Sequence[Correction]) -
 
 
 def _without_undone(
-    earlier: Sequence[Correction], file_lines: Sequence[Correction], related: Mapping[Correction, list[Correction]]
+    earlier: Sequence[Correction],
+    file_lines: Sequence[Correction],
+    related: Mapping[Correction, list[Correction]],
+    spent: Collection[str],
 ) -> tuple[dict[str, Correction], list[str]]:
     """Return the earlier lines that the file leaves in force, keyed by their text, and remarks for the user.
 
@@ -113,12 +123,15 @@ def _without_undone(
         is_undo = line.action in UNDO_ACTIONS
         given_again = [old for old in related[line] if is_undo and last_index.get(str(old), -1) > index]
         undone = [old for old in related[line] if line.undoes(old) and old not in given_again]
-        if line.action == "set":  # A curator's later value stays, however often the file is given again.
+        # A curator's later decision stays, however often the file is given again.
+        if line.action == "set" or (is_undo and undo_key(line) in spent):
             undone = [old for old in undone if not old.decision]
         for old in undone:
             lines.pop(old.key, None)
             remarks.append(f"line {line.line} undoes `{old}`")
-        if is_undo and not undone:
+        if is_undo and not undone and (kept := [old for old in related[line] if old.decision and line.undoes(old)]):
+            remarks.append(f"line {line.line} is older than decision {kept[0].decision}, which stays in force")
+        elif is_undo and not undone:
             remarks.append(f"line {line.line}: there is nothing to {line.action} (see `oag corrections`)")
     return lines, remarks
 

@@ -11,7 +11,7 @@ All but the entries are stored in the snapshot, so a rollback makes the later de
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from oag.etl.corrections.lines import Correction, Side, covering_lines, removals_of, sides_of
 from oag.etl.corrections.stored import anonymise, line_as_json, line_from_json
@@ -30,21 +30,21 @@ class Outcomes:
     """A digest that changes with each build that applies, undoes or sets aside a decision. Empty until one does."""
     set_aside: Mapping[str, str] = field(default_factory=dict)
     """The reason for each decision that was set aside, by its id. A reason names no person and quotes no value."""
+    undo_lines: Sequence[str] | None = None
+    """The sorted keys (`undo_key`) of the `revoke` and `restore` lines that builds have read, which undo no later
+    decision. None if the snapshot is of a release that did not record them."""
 
     @classmethod
     def load(cls, folder: Location) -> "Outcomes":
         stored = read_manifest(folder / OUTCOMES_FILE)
-        return cls(stored["version"], stored["set_aside"]) if stored else cls()
+        return cls(stored["version"], stored["set_aside"], stored.get("undo_lines")) if stored else cls()
 
     @classmethod
     def of(cls, snapshot: Snapshot | None) -> "Outcomes":
         return cls.load(snapshot.registry) if snapshot else cls()
 
     def save(self, folder: Location) -> None:
-        if self.version:
-            write_manifest(folder / OUTCOMES_FILE, {"version": self.version, "set_aside": dict(self.set_aside)})
-        else:
-            (folder / OUTCOMES_FILE).unlink(missing_ok=True)
+        write_manifest(folder / OUTCOMES_FILE, asdict(self))
 
     def with_set_aside(self, reasons: Mapping[str, str]) -> "Outcomes":
         return replace(self, set_aside={**self.set_aside, **reasons})

@@ -13,6 +13,7 @@ from typing import Literal
 from oag.curation.actions import Proposal
 from oag.errors import InputError, OagError
 from oag.etl.corrections.decided import Obstacle, with_decisions
+from oag.etl.corrections.dependence import built_on_undone, dependent_lines, lines_after
 from oag.etl.corrections.journal import Outcomes, lines_of, pending_entries, undos_by_decision
 from oag.etl.corrections.lines import Correction
 from oag.etl.corrections.lookup import Lookup
@@ -115,7 +116,11 @@ class DecisionLog:
             undone = {entry["undoes"] for entry in pending if "undoes" in entry}
             in_force = [line for line in state.corrections if line.decision not in undone]
             new_lines = [*(line for entry in related for line in lines_of(entry)), *lines]
-            _, obstacles = with_decisions(in_force, new_lines, (), [Lookup(snapshot)])
+            lookup = Lookup(snapshot)
+            if base := built_on_undone(lookup, state.corrections, undone, lines).get(_UNRECORDED):
+                made = _describe(next(entry for entry in entries if entry["id"] == base))
+                raise Conflict(f"the next build undoes the decision {made}: decide this after that build")
+            _, obstacles = with_decisions(in_force, new_lines, (), [lookup])
             if obstacle := obstacles.get(_UNRECORDED):
                 raise _conflict(obstacle, entries)
             content = {name: getattr(proposal, name) for name in ("action", "kind", "entity_ids", "summary")}
@@ -123,14 +128,18 @@ class DecisionLog:
         return state.describe(entry, None)
 
     def undo(self, decision_id: str, who: str, why: str) -> Decision:
-        """Cancel a pending decision, or have the next build take back an applied one. A second undo changes nothing."""
+        """Cancel a pending decision, or have the next build take back an applied one. A second undo changes nothing.
+
+        Raise `Conflict` if a later decision or correction builds on this one's result.
+        """
         signature = _signature(who, why)
         with self._writing():
             entries = self._journal.entries()
             if not (entry := next((one for one in entries if one["id"] == decision_id and "lines" in one), None)):
                 raise InputError(f"there is no decision {decision_id}")
-            undo = undos_by_decision(entries).get(decision_id)
-            undo = undo or self._journal.append(signature | {"undoes": decision_id})
+            if not (undo := undos_by_decision(entries).get(decision_id)):
+                self._check_nothing_builds_on(decision_id, entries)
+                undo = self._journal.append(signature | {"undoes": decision_id})
         return self._state_of(self._lake.published()).describe(entry, undo)
 
     def decisions(self, snapshot: Snapshot) -> list[Decision]:
@@ -142,6 +151,18 @@ class DecisionLog:
                 undos, decided = undos_by_decision(entries), (one for one in reversed(entries) if "lines" in one)
                 self._listing = version, state, [state.describe(entry, undos.get(entry["id"])) for entry in decided]
             return list(self._listing[2])
+
+    def _check_nothing_builds_on(self, decision_id: str, entries: Sequence[Json]) -> None:
+        """Raise `Conflict` if the decision is applied, and a later line that still stands builds on its result."""
+        snapshot = self._lake.published()
+        state, undone = self._state_of(snapshot), undos_by_decision(entries)
+        if not (applied := [line for line in state.corrections if line.decision == decision_id]):
+            return
+        pending = (entry for entry in pending_entries(entries, state.corrections, state.outcomes) if "lines" in entry)
+        later = [*lines_after(decision_id, state.corrections), *(line for entry in pending for line in lines_of(entry))]
+        standing = [line for line in later if line.decision not in undone]
+        if dependent := dependent_lines(Lookup(snapshot), applied, standing):
+            raise _undo_conflict(dependent, entries)
 
     def _journal_version(self) -> object:
         """Return a value that changes when an entry is added or rewritten."""
@@ -194,7 +215,8 @@ def _signature(who: str, why: str) -> Json:
 def _related_decisions(proposal: Proposal, pending: Sequence[Json]) -> list[Json]:
     """Return the pending decisions that a chain of shared entities connects to the proposal.
 
-    Takedowns of papers are always included, because they extend to a paper's other versions.
+    Takedowns of papers are always included, because they extend to a paper's other versions. So are the
+    decisions that set the same ORCID.
     """
     by_entity = defaultdict(list)
     for entry in pending:
@@ -202,6 +224,8 @@ def _related_decisions(proposal: Proposal, pending: Sequence[Json]) -> list[Json
             by_entity[entity_id].append(entry)
     takedowns = (entry for entry in pending if entry["action"] == "take_down")
     related = {entry["id"] for entry in takedowns if proposal.kind == entry["kind"] == "paper"}
+    if orcids := {line.value for line in proposal.lines if line.value and line.value.column == "orcid"}:
+        related |= {entry["id"] for entry in pending if any(line.value in orcids for line in lines_of(entry))}
     queue = list(proposal.entity_ids)
     while queue:
         for entry in by_entity.pop(queue.pop(), ()):
@@ -213,7 +237,22 @@ def _related_decisions(proposal: Proposal, pending: Sequence[Json]) -> list[Json
 def _conflict(obstacle: Obstacle, entries: Sequence[Json]) -> Conflict:
     """Return the error for a proposal that a build would set aside."""
     if entry := next((one for one in entries if obstacle.line and one["id"] == obstacle.line.decision), None):
-        made = f'"{entry["summary"]}", which {entry["who"]} made on {entry["at"][:10]}'
-        return Conflict(f"this contradicts the decision {made}: undo that decision ({entry['id']}) first")
+        return Conflict(f"this contradicts the decision {_describe(entry)}: undo that decision ({entry['id']}) first")
     advice = ", which a `revoke` line in a corrections file can undo" if obstacle.line else ""
     return Conflict(f"this decision cannot apply, because {obstacle.reason}{advice}")
+
+
+def _undo_conflict(dependent: Sequence[Correction], entries: Sequence[Json]) -> Conflict:
+    """Return the error for an undo that later lines stand in the way of. It lists them from the newest."""
+    summaries = {entry["id"]: entry["summary"] for entry in entries if "lines" in entry}
+    steps = dict.fromkeys(
+        f'undo "{summaries[line.decision]}" ({line.decision})'
+        if line.decision in summaries
+        else f"revoke `{line}` in a corrections file and build"
+        for line in reversed(dependent)
+    )
+    return Conflict(f"later changes build on this decision: first {', then '.join(steps)}")
+
+
+def _describe(entry: Json) -> str:
+    return f'"{entry["summary"]}", which {entry["who"]} made on {entry["at"][:10]}'

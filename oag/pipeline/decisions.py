@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from oag.etl.corrections.decided import with_decisions
-from oag.etl.corrections.in_force import corrections_in_force, read_corrections
-from oag.etl.corrections.journal import Outcomes, lines_of, pending_entries
+from oag.etl.corrections.dependence import built_on_undone
+from oag.etl.corrections.in_force import UNDO_ACTIONS, corrections_in_force, read_corrections, undo_key
+from oag.etl.corrections.journal import Outcomes, lines_of, pending_entries, undos_by_decision
 from oag.etl.corrections.lines import LINKER_SOURCES, Correction, KindAndSide, sides_of
 from oag.etl.corrections.lookup import Lookup
 from oag.etl.corrections.stored import inherited_corrections, load_corrections
@@ -45,6 +46,11 @@ def unapplied_entries(lake: Lake) -> list[Json]:
     return pending_entries(entries, inherited_corrections(current), Outcomes.of(current))
 
 
+def undone_decisions(lake: Lake) -> set[str]:
+    """Return the ids of the decisions that have been undone, whether or not a build had applied them."""
+    return set(undos_by_decision(Journal(lake.decisions).entries()))
+
+
 def plan_corrections(
     lake: Lake, published: Snapshot | None, file: Location | None, entry_ids: Collection[str] | None
 ) -> CorrectionPlan:
@@ -61,12 +67,21 @@ def plan_corrections(
     undone = {entry["undoes"] for entry in entries if "undoes" in entry}
     earlier = [line for line in inherited if line.decision not in undone]
 
-    lines = corrections_in_force(file, earlier, snapshots)
+    spent, lookups = set(outcomes.undo_lines or ()), list(map(Lookup, snapshots))
+    lines = corrections_in_force(file, earlier, snapshots, spent)
     reasons = _undone_by_file(earlier, lines)
     lines = [line for line in lines if line.decision not in reasons]
     pending = [line for entry in entries if "lines" in entry for line in lines_of(entry)]
-    file_lines = read_corrections(file)[0] if file and pending else []
-    lines, obstacles = with_decisions(lines, pending, file_lines, list(map(Lookup, snapshots)))
+    if undone:  # Such a decision is refused, unless it is made while a build is applying the one that was undone.
+        bases = built_on_undone(lookups[0], inherited, undone, [line for line in pending if line.action != "remove"])
+        reasons |= {decision: f"it builds on decision {other}, which was undone" for decision, other in bases.items()}
+        pending = [line for line in pending if line.decision not in bases]
+
+    file_lines = read_corrections(file)[0] if file else []
+    undo_keys = {line: undo_key(line) for line in file_lines if line.action in UNDO_ACTIONS}
+    old_undos = {line for line, key in undo_keys.items() if key in spent or outcomes.undo_lines is None}
+    lines, obstacles = with_decisions(lines, pending, [line for line in file_lines if line not in old_undos], lookups)
+    outcomes = replace(outcomes, undo_lines=sorted({*spent, *undo_keys.values()}))
     reasons |= {decision: obstacle.reason for decision, obstacle in obstacles.items()}
     taken = [entry["id"] for entry in entries]
     if taken or reasons:

@@ -109,7 +109,7 @@ def open_run(
 
     If those dumps have been built already, the result is the run of that published snapshot. A `scheduled` run counts
     them as built even if oag has been upgraded since. A stage after `ingest` (`is_later_stage`) takes up no new
-    decisions of curators.
+    decisions of curators, unless its dumps or corrections have changed.
     """
     if not settings.sources:
         if name and lake.snapshot(name).manifest and not settings.corrections:
@@ -130,7 +130,7 @@ def _plan_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool,
     from oag.etl.ingest.dumps import find_dumps, with_digests
     from oag.etl.sources.catalogue import SOURCES
     from oag.etl.takedowns.purge_marks import invalidate_if_restored
-    from oag.pipeline.decisions import plan_corrections, unapplied_entries
+    from oag.pipeline.decisions import plan_corrections, unapplied_entries, undone_decisions
 
     if unknown := [source for source in settings.merge.precedence if source not in SOURCES]:
         raise InputError(f"merge.precedence names {unknown[0]!r}, but the sources are {', '.join(SOURCES)}")
@@ -151,16 +151,13 @@ def _plan_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool,
     dumps = with_digests(dumps, digest_cache(lake))
     versions = list(map(dump_version, dumps))
     input_digest = digest(versions, plan.digest_parts, asdict(settings.merge))
-    if (
-        begun
-        and not is_later_stage
-        and (waiting := {entry["id"] for entry in unapplied_entries(lake)} - {*plan.entry_ids})
-    ):
-        if input_digest == begun["inputs"]:
-            info(f"This build had begun before {format_count(len(waiting), 'decision')}, which the next one applies.")
-        else:  # It has other dumps or corrections, so it starts again anyway.
-            plan = plan_corrections(lake, published, settings.corrections, None)
-            input_digest = digest(versions, plan.digest_parts, asdict(settings.merge))
+    is_resumed = begun and not is_later_stage
+    if begun and (input_digest != begun["inputs"] or (is_resumed and undone_decisions(lake) & {*plan.entry_ids})):
+        # The build starts again anyway, or would apply a decision that has been undone.
+        plan = plan_corrections(lake, published, settings.corrections, None)
+        input_digest = digest(versions, plan.digest_parts, asdict(settings.merge))
+    elif is_resumed and (waiting := {entry["id"] for entry in unapplied_entries(lake)} - {*plan.entry_ids}):
+        info(f"This build had begun before {format_count(len(waiting), 'decision')}, which the next one applies.")
     lake.check_reservation(input_digest)
     if published:
         if (published.manifest or {})["inputs"] != input_digest:

@@ -207,6 +207,8 @@ def test_each_decision_is_applied_set_aside_or_left_for_the_next_build(second):
         "applied",
     )
     assert (listed[-1]["right"], listed[-1]["status"]) == ("doi=10.1000/ab", "pending")
+    assert " and 58 more " in second.run("corrections").out
+    assert max(row["right"].count("|") for row in listed) == 59
     assert "pending   1 decision" in second.run("status").out
 
 
@@ -262,6 +264,7 @@ def third(second):
     c.decide("move from part", actions.move_paper, c.papers[10], ids[mention(10)], None)
     c.decide("year again", actions.set_value, "paper", c.papers[1], "year", "2012")
     c.decide("take down person", actions.take_down, "author", people["Kaja"], why="Plimsoltra asked")
+    c.decide("take down part", actions.take_down, "author", ids[mention(SHIFTING, 2)])
     file = c.corrections_flag(f"revoke,affiliation,{c.places[1]},country")
     c.run("run", "--until=publish", file)
     c.third = c.lake.current()
@@ -282,6 +285,12 @@ def test_later_decisions_build_on_earlier_ones(third):
     assert third.lake.current() == third.third
 
 
+def test_a_person_who_was_split_off_is_taken_down_alone(third):
+    ids = author_ids(third.lake.root)
+    assert not {mention(SHIFTING, 2), f"mag:{1000 + SHIFTING}#2", f"aminer:p{SHIFTING}#2"} & ids.keys()
+    assert {ids[mention(n)] for n in range(202, 230)} == {third.people["Hugo"]}
+
+
 def test_a_purge_leaves_no_value_or_reason_of_a_removed_person(third):
     assert "curation/decisions" in third.run("takedowns").out
     third.run("gc")
@@ -300,7 +309,9 @@ def test_a_rollback_makes_decisions_pending_again_but_keeps_takedowns(third):
 
 
 def test_undoing_every_decision_restores_the_first_graph(third):
-    third.undo(*third.made)
+    with pytest.raises(Conflict, match=third.made["move from merged"]):
+        third.undo("merge authors")
+    third.undo(*reversed(third.made))
     assert {"undo pending", "undone"} == set(third.statuses().values())
     file = third.corrections_flag("revoke,paper,mag:1002,kind")
     third.run("run", "--until=publish", *source_flags(third.home / "first"), file)

@@ -12,11 +12,11 @@ from oag.curation import actions
 from oag.curation.decisions import Conflict, DecisionLog
 from oag.errors import InputError
 from oag.etl.corrections.fingerprint import Fingerprint
-from oag.etl.corrections.items import items_of_entity
+from oag.etl.corrections.items import items_of_entity, side_of_member
 from oag.etl.corrections.journal import scrubbed_entries
 from oag.etl.corrections.lines import Correction, Side
 from oag.etl.corrections.lookup import Lookup
-from oag.etl.corrections.stored import save_corrections
+from oag.etl.corrections.stored import line_as_json, save_corrections
 from oag.graph.duckdb.connection import open_parquet
 from oag.graph.lake.journal import Journal
 from oag.graph.lake.layout import Lake, write_manifest
@@ -61,9 +61,9 @@ def plan(lake, *lines):
     return plan_corrections(lake, None, file, None)
 
 
-def store(lake, planned):
+def store(lake, planned, name="june"):
     """Store a plan in the current snapshot, as the next build would in its own."""
-    save_corrections(lake.published().path, [replace(line, since=line.since or "june") for line in planned.lines])
+    save_corrections(lake.published().path, [replace(line, since=line.since or name) for line in planned.lines])
     planned.outcomes.save(lake.published().registry)
 
 
@@ -164,6 +164,85 @@ def test_a_build_keeps_to_its_decisions_unless_it_failed(home, lake, people):
     write_manifest(begun.work / "failure.json", {"inputs": begun.input_digest})
     assert open_run(lake, None, load_settings(), is_later_stage=True).input_digest == begun.input_digest
     assert len(open_run(lake, None, settings).corrections) == len(begun.corrections) + 1
+
+
+@pytest.mark.parametrize("month", ["may", "june"])
+def test_a_build_that_starts_again_leaves_out_what_was_undone(home, lake, people, month):
+    settings = replace(load_settings(), sources={"dblp": [home / "may/dblp"]})
+    takedown = decide(lake, actions.take_down, "author", people[0][0])
+    begun = open_run(lake, None, settings)
+    assert takedown.id in {line.decision for line in begun.corrections}
+    DecisionLog(lake).undo(takedown.id, "curator", "")
+    assert open_run(lake, None, load_settings(), is_later_stage=True).input_digest == begun.input_digest
+    again = open_run(lake, None, replace(settings, sources={"dblp": [home / month / "dblp"]}), scheduled=True)
+    assert not any(line.decision for line in again.corrections)
+
+
+def test_a_merge_is_undone_only_after_the_decisions_that_build_on_it(lake, people):
+    log, ((a, papers, _), (b, _, _), (c, _, _)) = DecisionLog(lake), people
+    merged = decide(lake, actions.merge, "author", a, b)
+    decide(lake, actions.move_paper, papers[1], a, None)  # It is of the same build, so it does not build on the merge.
+    store(lake, plan(lake))
+    decide(lake, actions.set_value, "author", b, "name", "B. Sato")
+    moved = decide(lake, actions.move_paper, papers[0], a, None)
+    for _ in ("pending", "applied"):
+        with pytest.raises(Conflict, match=rf'first undo "{moved.summary}" \({moved.id}\)$'):
+            log.undo(merged.id, "curator", "")
+        store(lake, plan(lake), "july")
+    log.undo(moved.id, "curator", "")
+    assert log.undo(merged.id, "curator", "").status == "undo pending"
+    with pytest.raises(Conflict, match=f"next build undoes.*{merged.summary}"):
+        decide(lake, actions.merge, "author", b, c)
+
+
+def test_a_decision_on_a_merge_that_was_undone_during_its_build_is_set_aside(lake, people):
+    a, b, c = (person[0] for person in people)
+    merged = decide(lake, actions.merge, "author", a, b)
+    under_way = plan(lake)
+    DecisionLog(lake).undo(merged.id, "curator", "")
+    decide(lake, actions.merge, "author", b, c)
+    store(lake, under_way)
+    store(lake, plan(lake), "july")
+    assert statuses(lake) == ["undone", "set aside"]
+
+
+def test_a_split_is_undone_only_after_the_values_that_were_set_on_its_part(lake, people):
+    log, ((whole, _, _), (part, _, members), _) = DecisionLog(lake), people
+    # The snapshot stands for the one after the split, in which the listed member has another author's id.
+    line = Correction("split", "author", Side(id=whole), side_of_member("author", members[0]), 1)
+    entry = {"who": "curator", "why": "", "action": "split", "kind": "author", "entity_ids": [whole], "summary": ""}
+    split = Journal(lake.decisions).append(entry | {"lines": [line_as_json(line)]})["id"]
+    save_corrections(lake.published().path, [replace(line, decision=split, since="may")])
+    named = [decide(lake, actions.set_value, "author", author, "name", "B. Sato") for author in (part, whole)]
+    with pytest.raises(Conflict, match=named[0].id):
+        log.undo(split, "curator", "")
+    log.undo(named[0].id, "curator", "")
+    assert log.undo(split, "curator", "").status == "undo pending"
+
+
+def test_an_undo_line_beats_a_decision_only_when_it_is_new(lake, people):
+    a, b, c = (person[0] for person in people)
+    old = f"restore,author,{a},", f"revoke,author,{b},name"
+    decide(lake, actions.take_down, "author", a)
+    store(lake, plan(lake, *old))  # The released snapshot does not say which lines it has read.
+    decide(lake, actions.set_value, "author", b, "name", "B. Sato")
+    store(lake, plan(lake, *old))
+    decide(lake, actions.set_value, "author", c, "name", "C. Reyes")
+    store(lake, plan(lake, *old, f"revoke,author,{c},name"))
+    assert statuses(lake) == ["applied", "applied", "set aside"]
+
+
+def test_a_file_can_revoke_a_split_that_lists_a_text(lake):
+    part = Side.listing(side_of_member("venue", name) for name in ("text:estuary letters", "mag:2"))
+    line = Correction("split", "venue", Side(id=1), part, 1, new=False, decision="d")
+    save_corrections(lake.published().path, [line])
+    assert plan(lake, "revoke,venue,1,text:Estuary Letters | mag:2").lines == []
+
+
+def test_an_orcid_is_not_given_to_two_authors_at_once(lake, people):
+    first = decide(lake, actions.set_value, "author", people[0][0], "orcid", "0000-0002-1825-0097")
+    with pytest.raises(Conflict, match=first.id):
+        decide(lake, actions.set_value, "author", people[1][0], "orcid", "0000-0002-1825-0097")
 
 
 def test_scrubbing_erases_only_what_is_about_the_subject(lake, people):
