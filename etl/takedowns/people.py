@@ -82,7 +82,9 @@ def snapshot_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
             published = stable_hash(Trait.PUBLISHED_MENTION, *_signature(record, mention))
             yield Match(True, {published, *digests}, mention.position)
         elif _name_fits(subject, mention.name):
-            yield Match(False, set(_namesake_digests(subject, record, mention)), mention.position)
+            # A snapshot has only the paper's title, which the record's own may differ from.
+            own_record = stable_hash(Trait.OTHER_RECORD, *_signature(record, mention))
+            yield Match(False, {own_record, *_namesake_digests(subject, record, mention)}, mention.position)
         elif _shares_only_the_initial(subject, mention.name):
             yield Match(False, {stable_hash(Trait.FLAG, "shared initial")})
 
@@ -103,10 +105,11 @@ def _match_level(subject: Fingerprint, record: Record, mention: Mention) -> Matc
     """Decide how surely a mention is the removed person (`subject`). The strongest evidence is tested first."""
     if _is_exempt(subject, record, mention):
         return MatchLevel.EXEMPT
-    if subject.has(Trait.OTHER_RECORD, *_signature(record, mention)):
+    signature = _signature(record, mention)
+    if subject.has(Trait.OTHER_RECORD, *signature) and not subject.has(Trait.PUBLISHED_MENTION, *signature):
         return MatchLevel.NAMESAKE
     has_id = subject.is_identified_by(mention.ids) or mention.row.get("author_id") in subject.ids
-    if subject.has(Trait.MENTION, *_signature(record, mention)) or (has_id and not subject.has(Trait.IS_DESCRIBED)):
+    if subject.has(Trait.MENTION, *signature) or (has_id and not subject.has(Trait.IS_DESCRIBED)):
         return MatchLevel.IDENTIFIED
     papers, name_fits = _paper_keys(record), _name_fits(subject, mention.name)
     is_own_paper, is_likely_paper = subject.has_any(Trait.PAPER, papers), subject.has_any(Trait.LIKELY_PAPER, papers)

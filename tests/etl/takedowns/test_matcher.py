@@ -197,6 +197,18 @@ def test_a_split_spares_the_other_part_but_no_mention_of_the_removed_part(split_
     assert spared_records(line, [split], rows) == {"csv:2", "dblp:2"}
 
 
+def test_a_namesake_stays_though_their_record_has_another_title_than_their_paper():
+    other_title, coauthor = "Lichens of the southern fjords in winter", "Ada Rarename"
+    graph = [
+        record("csv:1", TITLE, ("Robert Quillfeather", {"author_id": 1}), coauthor, paper_id=11),
+        record("csv:2", other_title, ("Robert Quillfeather", {"author_id": 2}), coauthor, paper_id=12),
+    ]
+    rows = [record("csv:1", TITLE, "Robert Quillfeather", coauthor)]
+    rows.append(record("csv:2", other_title.replace("Lichens", "Lichns"), "Robert Quillfeather", coauthor))
+    expected = {"csv:1": [coauthor], "csv:2": ["Robert Quillfeather", coauthor]}
+    assert remaining_names(taken_down("author", graph), rows) == expected
+
+
 def test_a_different_line_can_spare_a_mention_that_the_graph_gave_to_the_person(split_off):
     line, rows = split_off
     apart = Correction("different", "author", Side(id=1), Side("csv", "1", 1), 2)
