@@ -7,7 +7,7 @@ from tests.catalogues import arxiv_record, crossref_work, lines, openalex_work, 
 from tests.etl.sources.test_openalex_parquet import write_works
 from tests.lakes import cli, query
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.acceptance
 
 TOPIC = {"id": url("T1"), "display_name": "Moss", "score": 0.9} | {
     level: {"id": url(f"{level}s/1"), "display_name": name}

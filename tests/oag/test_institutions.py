@@ -11,7 +11,7 @@ from tests.dumps import write_aminer, write_mag
 from tests.lakes import build, cli, query
 from tests.registries import ror_id, write_ror
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.acceptance
 AFFILIATIONS = {
     "kalev": "Department of Physics, Kalev University, Tartu, Estonia",
     "kalev again": "Kalev University, Estonia",
@@ -182,7 +182,6 @@ def test_explain_compares_raw_names_and_not_registry_items(home):
     assert ("same name" in compared, "Not joined: they" in compared) == (False, True)
 
 
-@pytest.mark.acceptance
 def test_corrections_override_the_registry_and_a_takedown_passes_no_id_on(spark, tmp_path):
     strings = {
         "stays": "Kalev University, Tartu",

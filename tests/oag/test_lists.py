@@ -9,7 +9,7 @@ from oag.graph.lake.layout import Lake
 from tests.dumps import write_aminer
 from tests.lakes import build, query
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.acceptance
 LISTS = ("embase", "mine", "scopus", "wos", "zotero")
 SIZE = 40
 

@@ -1,3 +1,5 @@
+import pytest
+
 from oag.etl.corrections.lines import Correction, Side
 from oag.etl.corrections.pins import resolve_mentions
 from oag.etl.corrections.reading import MAX_POSITION
@@ -9,6 +11,7 @@ from tests.frames import write_rows
 TAKEDOWN = Correction("drop", "author", Side("mag", "1", 2), None, 2)
 
 
+@pytest.mark.slow
 def test_a_correction_follows_its_person_through_a_shifted_byline(spark, tmp_path):
     def month(name, parent, *names):
         authors = [{"position": position, "name": author} for position, author in enumerate(names, 1)]

@@ -355,6 +355,7 @@ def test_few_unmatched_rows_are_a_fault_where_they_are_a_large_share(unmatched, 
     assert len(faults_in_counts("mag", [], [], counts, IngestSettings())) == count
 
 
+@pytest.mark.slow
 def test_truncation_within_a_packed_file_is_found_as_it_is_parsed(spark, tmp_path, monkeypatch):
     monkeypatch.setattr(splitting, "MIN_SPLIT_BYTES", 2_000)
     text = "".join(json.dumps(paper(n)) + "\n" for n in range(400)).encode()

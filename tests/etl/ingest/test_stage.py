@@ -186,6 +186,7 @@ def test_a_truncated_gzip_file_stops_the_run(spark, tmp_path):
         ("dblp", "dumps/vis/dblp"),
     ],
 )
+@pytest.mark.slow
 def test_real_samples_have_no_rejects(spark, tmp_path, real_data, source, sample):
     counts, records = run_ingest(
         spark, tmp_path, source, real_data / (sample if "dumps" in sample else f"native/{sample}")

@@ -140,7 +140,7 @@ class Month:
             1000 if later else 1, MergeSettings(), folder / "scratch",
         )  # fmt: skip
         self.database = duckdb.connect()
-        for table in [*self.snapshot.path.glob("tables/*"), *self.snapshot.evidence.iterdir()]:
+        for table in [*self.snapshot.path.glob("tables/*"), *self.snapshot.evidence.glob("*/")]:
             self.database.register(table.name, pq.read_table(table))
         self.paper = dict(self.sql("SELECT source || ':' || source_id, paper_id FROM paper_sources"))
         self.author = dict(self.sql("SELECT raw_name, author_id FROM mentions"))

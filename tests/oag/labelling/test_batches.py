@@ -71,7 +71,7 @@ def test_other_mistakes_are_explained(drawn, store, ids):
         "no strategy": lambda: create(snapshot, "guess", 5, "Ann"),
         "from 1 to 1,000": lambda: create(snapshot, "profiles", 1001, "Ann"),
         "the seed": lambda: create(snapshot, "profiles", 5, "Ann", -1),
-        "paste or upload": lambda: create(snapshot, "biographies", 5, "Ann", texts=" \n"),
+        "paste some": lambda: create(snapshot, "biographies", 5, "Ann", texts=" \n"),
         "gives a precision": lambda: store.export(ids["author-links"]),
         "no label to export yet: it has 6 items without an answer": lambda: store.export(ids["profiles"]),
     }

@@ -11,7 +11,7 @@ from oag.graph.lake.layout import Lake
 from tests.dumps import dblp_record, write_aminer, write_dblp
 from tests.lakes import author_ids, build, cli, paper_ids, query, source_flags
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.acceptance
 SIZE = 80
 
 
@@ -68,7 +68,6 @@ def test_a_list_of_one_row_does_not_switch_off_the_audit(lake, tmp_path):
     assert json.loads((lake / "work/june/link.json").read_text())["result"]["earlier_audit"]["dois"] == SIZE
 
 
-@pytest.mark.acceptance
 def test_the_ids_of_a_withdrawn_snapshot_resolve_to_live_ones_or_to_null(lake, tmp_path):
     def ids(snapshot):
         named = [f"SELECT name, {kind}_id FROM {kind}s" for kind in ("venue", "affiliation")]

@@ -24,7 +24,7 @@ def open_aminer_run(lake, dump, name=None, scheduled=False):
     return open_run(lake, name, replace(load_settings(), sources={"aminer": [dump]}), scheduled)
 
 
-@pytest.mark.slow
+@pytest.mark.acceptance
 def test_a_partial_copy_is_refused_until_it_is_accepted_and_then_until_it_changes(spark, tmp_path):
     dumps, lake = tmp_path / "dumps", Lake.at(tmp_path / "lake")
     write_dumps(dumps, 60)

@@ -29,6 +29,7 @@ def parse(spark, lake, path):
     return counts, records, read_rows(folder / "rejects")
 
 
+@pytest.mark.slow
 def test_only_new_and_changed_files_are_parsed(spark, tmp_path):
     dump, lake = tmp_path / "dump", Lake.at(tmp_path / "lake")
     write_aminer(dump / "b.txt", [{"id": "kept", "title": "Edges"}, {"id": "bad"}, {"id": "both", "title": "Old"}])
@@ -75,6 +76,7 @@ def test_a_file_of_venues_completes_papers_that_were_parsed_without_it(spark, tm
     assert parse(spark, lake, dump)[1]["1"]["venue"]["name"] == "Graph Letters"
 
 
+@pytest.mark.slow
 def test_an_address_is_read_once_unless_a_correction_names_it_or_the_registry_changes(spark, tmp_path):
     def read(month, earlier, uses, *printed, corrected=("tartu university",), registry=""):
         absent = ("own_part", "name", "source", "source_id", "country", "ror", "grid")

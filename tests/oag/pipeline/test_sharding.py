@@ -23,6 +23,7 @@ def lake(tmp_path):
     return unpack_release(tmp_path) / "lake"
 
 
+@pytest.mark.slow
 def test_one_domain_with_full_texts_that_leak_nothing(spark, lake, tmp_path):
     with_doi = "SELECT title, doi FROM papers WHERE split {} 'train' AND doi IS NOT NULL ORDER BY paper_id"
     hidden, known = query(lake, with_doi.format("<>")), query(lake, with_doi.format("="))

@@ -1,5 +1,6 @@
 """Random papers and people are taken down over three months, in which every source renumbers all its records."""
 
+import csv
 import json
 import shutil
 
@@ -101,7 +102,7 @@ def test_one_line_takes_down_the_whole_paper_or_person_and_nothing_else(months):
 def test_the_run_lists_what_it_removed_and_the_lines_accumulate(months):
     assert f"({months.papers[2].title}); records: aminer 1, csv 1, dblp 1, mag 1" in months.logs[2]
     listed = run_ok(months.lake, "corrections", "--format=csv").out.splitlines()
-    assert [line.rpartition(",")[2] for line in listed] == ["since", "m1", "m2", "m2", "m3", "m3", "m3", "m3"]
+    assert [row["since"] for row in csv.DictReader(listed)] == ["m1", "m2", "m2", "m3", "m3", "m3", "m3"]
 
 
 def test_after_gc_no_file_of_the_lake_contains_the_subjects(months, after_gc):

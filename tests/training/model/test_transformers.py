@@ -44,6 +44,7 @@ torch.save([text_vector, paper_vector, model(**padded).pooler_output, lm(**padde
 
 
 @pytest.mark.parametrize("has_adapter", [pytest.param(False, marks=pytest.mark.acceptance), True])
+@pytest.mark.slow
 def test_stock_libraries_follow_the_card_without_oag(tokenizer, paper_tokenizer, tmp_path, monkeypatch, has_adapter):
     names, folder = [(EntityType.AUTHOR, "Wei Wang")], tmp_path / "model"
     model = random_adapter_model(paper_tokenizer, names) if has_adapter else random_model(tokenizer.get_vocab_size())
