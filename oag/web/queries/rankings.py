@@ -18,6 +18,7 @@ RANKING_PAGE_SIZE = 50
 MAX_DOWNLOAD_ROWS = 10_000
 MAX_RANKING_PAGE = MAX_DOWNLOAD_ROWS // RANKING_PAGE_SIZE
 MAX_FILTER_NAMES = 50
+MAX_YEAR_RANGES = 200
 
 
 class Ranking(BaseModel):
@@ -97,7 +98,9 @@ def _conditions(index: Index, ranking: Ranking) -> list[str]:
             ranges = parse_year_ranges(ranking.years)
         except InputError as error:
             raise InputError(str(error).replace("--years", "the years", 1)) from None
-        conditions.append(f"({' OR '.join(f'year BETWEEN {first:d} AND {last:d}' for first, last in ranges[:200])})")
+        if len(ranges) > MAX_YEAR_RANGES:
+            raise InputError(f"a ranking takes up to {MAX_YEAR_RANGES} years or ranges of years")
+        conditions.append(f"({' OR '.join(f'year BETWEEN {first:d} AND {last:d}' for first, last in ranges)})")
     filters: tuple[tuple[Kind, str], ...] = (("venue", ranking.venues), ("field", ranking.fields))
     for kind, text in filters:
         if len(names := [name.strip() for name in text.split(";") if name.strip()]) > MAX_FILTER_NAMES:

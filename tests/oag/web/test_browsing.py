@@ -87,6 +87,7 @@ def test_rankings_are_filtered_by_venue_field_and_type(library_site, library):
         JOIN papers main ON main.paper_id = f.paper_id WHERE field_id IN (513, 514) AND main.kind = 'article'"""
     assert ranked(of="paper", fields="Some domain", paper_type="Article") == {one for (one,) in query(library, topical)}
     assert ranked(institution_type="education") == {403}
+    assert "up to 200" in library_site.get("/api/rankings", params={"years": "2011," * 201}).json()["detail"]
     for filters, message in (({"venues": "Data"}, "302 for “Data Days”"), ({"years": "1' OR '1"}, "write it as")):
         assert message in library_site.get("/api/rankings", params=filters).json()["detail"]
 
