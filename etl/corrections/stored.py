@@ -23,9 +23,10 @@ from oag.etl.corrections.lines import (
 )
 from oag.etl.corrections.reading import parse_corrections
 from oag.etl.corrections.values import Value
-from oag.graph.lake.layout import CORRECTIONS, CORRECTIONS_STATE, Json, Snapshot, read_manifest, write_manifest
+from oag.graph.lake.layout import CORRECTIONS, CORRECTIONS_STATE, Json, Lake, Snapshot, read_manifest, write_manifest
 from oag.graph.lake.locations import Location, replace_text
 from oag.graph.lake.losses import check_files_present
+from oag.graph.lake.rollback import recently_withdrawn
 
 _LISTS = ("parts", "members")
 """The fields of a `Side` that contain other sides."""
@@ -51,6 +52,12 @@ def inherited_corrections(parent: Snapshot | None, withdrawn: Sequence[Snapshot]
     takedowns = [line for snapshot in withdrawn for line in takedowns_of(load_corrections(snapshot.path))]
     lines = [line for line in takedowns if not line.fingerprint] + (load_corrections(parent.path) if parent else [])
     return list({line.key: line for line in lines}.values())
+
+
+def current_corrections(lake: Lake) -> list[Correction]:
+    """Return the corrections that the lake's next build would inherit."""
+    current = lake.snapshot(name) if (name := lake.current()) else None
+    return inherited_corrections(current, recently_withdrawn(lake))
 
 
 def save_corrections(folder: Location, corrections: Sequence[Correction]) -> None:

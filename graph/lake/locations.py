@@ -264,6 +264,11 @@ def free_disk(path: Location) -> int | None:
     return shutil.disk_usage(next(folder for folder in (path, *path.parents) if folder.exists())).free
 
 
+def is_locally_writable(path: Location) -> bool:
+    """Return whether the path is local, and this process may write there. The path need not exist yet."""
+    return isinstance(path, Path) and os.access(next(filter(Path.exists, (path, *path.parents))), os.W_OK)
+
+
 def check_removable(path: Location) -> None:
     """Raise if the path is a symbolic link to a folder that is not empty.
 

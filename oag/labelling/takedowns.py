@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from oag.etl.corrections.fingerprint import MAX_QUOTE_WORDS, Fingerprint, Trait
 from oag.etl.corrections.lines import DIGEST, Correction, KindAndSide, Side, covering_lines, takedowns_of
-from oag.etl.corrections.stored import inherited_corrections
+from oag.etl.corrections.stored import current_corrections
 from oag.etl.normalize.folding import fold
 from oag.etl.takedowns.people import contains_name
 from oag.etl.takedowns.records import MIN_DISTINCTIVE_WORDS
 from oag.etl.takedowns.rejects import takedown_digests
 from oag.graph.lake.layout import Lake
-from oag.graph.lake.rollback import recently_withdrawn
 from oag.labelling.items import Item
 
 MAX_TITLE_WORDS = 40
@@ -19,8 +18,7 @@ MAX_TITLE_WORDS = 40
 
 def current_takedowns(lake: Lake) -> list[Correction]:
     """Return the `remove` and `drop` lines that the lake's current snapshot applies."""
-    current = lake.snapshot(name) if (name := lake.current()) else None
-    return takedowns_of(inherited_corrections(current, recently_withdrawn(lake)))
+    return takedowns_of(current_corrections(lake))
 
 
 def find_taken_down(items: Sequence[Item], takedowns: Sequence[Correction]) -> dict[str, set[Correction]]:

@@ -9,14 +9,13 @@ from itertools import chain
 
 from oag.etl.corrections.journal import scrubbed_entries
 from oag.etl.corrections.lines import Correction, removals_of
-from oag.etl.corrections.stored import erased_values, inherited_corrections, load_corrections, masked_sides
+from oag.etl.corrections.stored import current_corrections, erased_values, load_corrections, masked_sides
 from oag.etl.takedowns.purge_marks import pending_in_parsed, pending_in_snapshot, pending_takedowns, takedown_marks
 from oag.graph.lake.inventory import UNFINISHED
 from oag.graph.lake.journal import Journal
 from oag.graph.lake.layout import Json, Lake, Snapshot
 from oag.graph.lake.locations import Location, sorted_glob
 from oag.graph.lake.models import current_model, finished_models, snapshots_read
-from oag.graph.lake.rollback import recently_withdrawn
 from oag.progress import info
 
 
@@ -30,8 +29,7 @@ class Remains:
 
 def takedowns_in_force(lake: Lake) -> list[Correction]:
     """Return the lake's `remove` corrections that the next build would inherit."""
-    current = lake.snapshot(name) if (name := lake.current()) else None
-    return removals_of(inherited_corrections(current, recently_withdrawn(lake)))
+    return removals_of(current_corrections(lake))
 
 
 def warn_of_unresolved(takedowns: Sequence[Correction]) -> None:

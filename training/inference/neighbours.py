@@ -1,6 +1,5 @@
 """Find a snapshot's nearest papers to a query paper."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from oag.errors import InputError
 from oag.graph.duckdb.connection import fetch_dicts
 from oag.graph.duckdb.text import alphanumeric
 from oag.graph.lake.layout import MANIFEST, Json, Lake, Snapshot, read_manifest
-from oag.graph.lake.locations import remove_tree
+from oag.graph.lake.locations import is_locally_writable, remove_tree
 from oag.progress import info
 from oag.training.inference.options import Row, check_range, parse_papers
 from oag.training.inference.predictor import Predictor, Vectors, chunks
@@ -85,7 +84,7 @@ def _embed_in_lake(predictor: Predictor, lake: Lake, snapshot: Snapshot) -> Path
     is_stale = stored is not None and stored["snapshot"] != snapshot_identity(snapshot)  # A purge has changed it.
     if stored and stored.get("finished") and not is_stale and isinstance(folder, Path):
         return folder
-    if not isinstance(folder, Path) or not os.access(next(filter(Path.exists, folder.parents)), os.W_OK):
+    if not isinstance(folder, Path) or not is_locally_writable(folder.parent):
         raise InputError("vectors cannot be kept in this lake: run `oag model embed --out DIR`, then give --embeddings")
     if is_stale:
         remove_tree(folder)

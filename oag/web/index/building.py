@@ -1,6 +1,5 @@
 """Build a snapshot's index, or find the one that an earlier server built."""
 
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from oag.errors import OagError, one_line
 from oag.graph.duckdb.connection import open_parquet, sql_literal
 from oag.graph.duckdb.file import SORT_MB_PER_THREAD
 from oag.graph.lake.layout import Lake, Snapshot
-from oag.graph.lake.locations import remove_tree
+from oag.graph.lake.locations import is_locally_writable, remove_tree
 from oag.graph.lake.locks import try_lock
 from oag.graph.lake.transfers import process_temp_folder
 from oag.pipeline.parsed import parsed_dumps
@@ -43,7 +42,7 @@ def ensure_index(lake: Lake, snapshot: Snapshot, stopping: threading.Event) -> P
     version, folder = index_version(snapshot), lake.web_index(snapshot.name)
     if isinstance(folder, Path) and (folder / f"{version}.duckdb").is_file():
         return folder / f"{version}.duckdb"
-    if not isinstance(folder, Path) or not os.access(next(filter(Path.exists, (folder, *folder.parents))), os.W_OK):
+    if not isinstance(folder, Path) or not is_locally_writable(folder):
         folder = process_temp_folder() / "web"
     folder.mkdir(parents=True, exist_ok=True)
     file = folder / f"{version}.duckdb"

@@ -13,7 +13,7 @@ from oag.web.models import Entity, Kind, Summary
 from oag.web.queries.profiles import read_neighbours
 from oag.web.queries.sources import read_records
 from oag.web.queries.summaries import find_by_key, find_entity, list_papers, summaries
-from oag.web.wording import NOUNS, PLURALS
+from oag.web.wording import NOUNS, PLURALS, column_label
 
 LINES_SHOWN = 8
 NEIGHBOURS_SHOWN = 4
@@ -101,15 +101,15 @@ def _entity_panel(index: Index, entity: Entity) -> Panel:
     """Describe a whole entity, by its values, its closest neighbours and its most cited papers."""
     if entity.kind == "paper":
         facts = {"Authors": summaries(index, [entity.id])[entity.id].detail}
-        facts |= {label: entity.values[name] for label, name in (("Year", "year"), ("Venue", "venue"), ("DOI", "doi"))}
+        facts |= {column_label(name): entity.values[name] for name in ("year", "venue", "doi")}
         facts["Records"] = ", ".join(record.heading for record in read_records(index, entity))
         return Panel(entity.name or "Untitled", entity.id, {label: str(text) for label, text in facts.items() if text})
     values, neighbours = entity.values, read_neighbours(index, entity.id)
     facts = {"Papers": f"{values['n_papers']:,}"}
     if values["first_year"]:
         facts["Years"] = f"{values['first_year']}–{values['last_year']}"
-    labels = {"orcid": "ORCID", "ror": "ROR", "issn": "ISSN", "kind": "Type", "city": "City", "country": "Country"}
-    facts |= {label: values[name] for name, label in labels.items() if values.get(name)}
+    columns = ("orcid", "ror", "issn", "kind", "city", "country")
+    facts |= {column_label(name): values[name] for name in columns if values.get(name)}
     for kind in ("affiliation", "author", "venue"):
         if names := [neighbour.name or "" for neighbour in neighbours.get(kind, [])[:NEIGHBOURS_SHOWN]]:
             facts[PLURALS[kind].capitalize()] = "; ".join(names)
@@ -121,15 +121,15 @@ def _side_panels(index: Index, entity: Entity, smaller: set[str]) -> list[Panel]
     """Describe the two parts that an entity would fall into if its weakest link were cut."""
     query = f"SELECT member, label, uses FROM members WHERE owner_id = {entity.id:d} ORDER BY uses DESC, hash(member)"
     members, panels = index.tuples(query), []
+    records = {one.heading: one.values for one in read_records(index, entity)} if entity.kind == "paper" else {}
     for side in ([row for row in members if (row[0] in smaller) == is_smaller] for is_smaller in (False, True)):
         if entity.kind == "paper":
-            records = {record.heading: record.values for record in read_records(index, entity)}
             values = records.get(side[0][0], {})
             facts = {
                 "Records": ", ".join(member for member, _, _ in side),
                 "Authors": ", ".join(values.get("authors", ())),
             }
-            facts |= {name.capitalize(): str(values.get(name, "")) for name in ("year", "venue", "doi", "kind")}
+            facts |= {column_label(name): str(values.get(name, "")) for name in ("year", "venue", "doi", "kind")}
             panels.append(Panel(values.get("title", side[0][1]), entity.id, {k: v for k, v in facts.items() if v}))
         elif entity.kind == "author":
             papers = _papers_of_mentions(index, [member for member, _, _ in side[:LINES_SHOWN]])

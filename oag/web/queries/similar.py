@@ -63,17 +63,8 @@ class PaperVectors:
         """Return the newest vectors and their folder, or else the answer that says why there are none."""
         model = model_for_snapshot(self._lake, self._snapshot.name)
         name = model["model"] if model else self._lake.current_model_name()
-        command = ["model", "similar", f"--lake={self._lake.root}", f"--snapshot={self._snapshot.name}"]
         if name and name not in self._jobs and self._n_papers <= MAX_EMBEDDED_PAPERS and find_spec("torch"):
-            arguments = [
-                sys.executable,
-                "-m",
-                "oag",
-                *command,
-                f"--model={self._lake.model(name)}",
-                f"--paper={paper_id}",
-            ]
-            self._jobs[name] = subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+            self._jobs[name] = self._start_embedding(name, paper_id)
         if folder := self._newest_folder():
             if not self._loaded or self._loaded[0] != folder:
                 self._loaded = folder, VectorIndex(folder, trial_queries=lambda: np.zeros((0, 0), np.float32))
@@ -86,6 +77,13 @@ class PaperVectors:
         if name in self._jobs:
             advice = "They could not be computed, and the server's log says why."
         return SimilarPapers([], [], f"The lake has a model, but no vectors of this snapshot's papers. {advice}")
+
+    def _start_embedding(self, model: str, paper_id: int) -> subprocess.Popen[bytes]:
+        """Start a search for one paper, which leaves the model's vectors and their index in the lake."""
+        lake, snapshot = self._lake, self._snapshot.name
+        flags = [f"--lake={lake.root}", f"--snapshot={snapshot}", f"--model={lake.model(model)}", f"--paper={paper_id}"]
+        command = [sys.executable, "-m", "oag", "model", "similar", *flags]
+        return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
 
     def _newest_folder(self) -> Path | None:
         """Return the newest local folder of this snapshot's vectors that is ready to be searched."""

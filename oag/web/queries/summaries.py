@@ -21,8 +21,8 @@ AUTHORS_PER_PAGE = 100
 
 def find_entity(index: Index, entity_id: int, kind: str | None = None) -> Entity:
     """Return the entity with a current id. Raise `Moved` for an old id, or if a `kind` is given and is not its own."""
-    entity = _read_paper(index, entity_id) if kind == "paper" else _read_other(index, entity_id)
-    entity = entity or _read_other(index, entity_id) or _read_paper(index, entity_id)
+    read_first, read_second = (_read_paper, _read_other) if kind == "paper" else (_read_other, _read_paper)
+    entity = read_first(index, entity_id) or read_second(index, entity_id)
     if entity and kind in (None, entity.kind):
         return entity
     if entity:

@@ -7,7 +7,8 @@ from fastapi import APIRouter, Form, Query, Request
 from fastapi.responses import RedirectResponse, Response
 
 from oag.curation.actions import SETTABLE_COLUMNS
-from oag.graph.schema.entities import ENTITY_KINDS, LINKED_KINDS
+from oag.etl.corrections.values import settable_column
+from oag.graph.schema.entities import LINKED_KINDS
 from oag.web.decisions import DecisionRequest, Id, ReviewAnswer, Signed, decide, settle
 from oag.web.errors import NotFound
 from oag.web.models import Entity, Kind, Page, Summary
@@ -43,9 +44,7 @@ def curation_form(
     values: dict[str, object] = {}
     if action == "set":
         columns = SETTABLE_COLUMNS[kind]
-        chosen = column if column in columns else columns[0]
-        declared = next(other for other in ENTITY_KINDS[kind].table.columns if other.name == chosen)
-        values = {"columns": columns, "column": declared}
+        values = {"columns": columns, "column": settable_column(kind, column if column in columns else columns[0])}
     elif action == "split":
         values = {"members": list_members(graph.index, entity, q or "", page)}
     elif action == "move" and kind == "paper":
